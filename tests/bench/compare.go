@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"flotilla/api/client"
-	"flotilla/tests/bench/load"
+	"flotilla/cmd/flotilla/load"
 )
 
 const keyspace = "flotilla_bench"

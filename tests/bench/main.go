@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"flotilla/tests/bench/load"
+	"flotilla/cmd/flotilla/load"
 )
 
 type settings struct {

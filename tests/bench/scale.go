@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"flotilla/tests/bench/load"
+	"flotilla/cmd/flotilla/load"
 )
 
 // measureScale loads many rows of write and of ticks, each into a new cluster, and prints what that does to the throughput

@@ -11,7 +11,8 @@ import (
 
 // Workload is one kind of load.
 type Workload struct {
-	Name string
+	// About says in a line what one operation is.
+	Name, About string
 
 	table       table
 	consistency gocql.Consistency
@@ -27,8 +28,10 @@ func (w Workload) Table() string { return w.table.name }
 // table is what a workload runs on. Before that, fill is run rows times.
 type table struct {
 	name, definition string
-	rows             int64
-	fill             operation
+	// companions are the statements that create its indexes and views. They run before it is filled.
+	companions []string
+	rows       int64
+	fill       operation
 }
 
 // Workloads lists them all. Those whose name ends in -one run at LOCAL_ONE, and the rest at QUORUM.

@@ -83,8 +83,11 @@ func (c *Client) prepare(ctx context.Context, w Workload) error {
 	if _, ok := c.tables[w.table.name]; ok {
 		return nil
 	}
-	if err := c.session.Query("CREATE TABLE IF NOT EXISTS " + w.table.name + " " + w.table.definition).ExecContext(ctx); err != nil {
-		return fmt.Errorf("creating the table %s: %w", w.table.name, err)
+	create := "CREATE TABLE IF NOT EXISTS " + w.table.name + " " + w.table.definition
+	for _, statement := range append([]string{create}, w.table.companions...) {
+		if err := c.session.Query(statement).ExecContext(ctx); err != nil {
+			return fmt.Errorf("creating the table %s: %w", w.table.name, err)
+		}
 	}
 	if w.table.fill != nil {
 		if _, err := c.drive(ctx, gocql.Quorum, w.table.fill, &progress{}, Pace{InFlight: 256, Operations: w.table.rows}); err != nil {
