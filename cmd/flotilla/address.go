@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"syscall"
@@ -25,6 +26,14 @@ func withPort(address string, port uint16) string {
 	return net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(int(port)))
 }
 
+// defaultListen stands for a --listen that was not given. A container's host name resolves to its address.
+func defaultListen(all bool) string {
+	if name, err := os.Hostname(); all && err == nil {
+		return name
+	}
+	return "127.0.0.1"
+}
+
 // resolveListen returns the address of --listen. Clients and peers are sent to it, so it must be a real one.
 func resolveListen(host string) (netip.Addr, error) {
 	resolved, err := net.ResolveIPAddr("ip", host)
@@ -33,7 +42,7 @@ func resolveListen(host string) (netip.Addr, error) {
 	}
 	address, _ := netip.AddrFromSlice(resolved.IP)
 	if address = address.Unmap(); !address.IsValid() || address.IsUnspecified() {
-		return address, fmt.Errorf("--listen %q names no single address: give the one at which clients and peers reach this node", host)
+		return address, fmt.Errorf("--listen %q names no single address: give the one at which clients and peers reach this node, and --listen-all to serve on the others too", host)
 	}
 	return address, nil
 }

@@ -34,6 +34,8 @@ type door interface {
 // backend is what the doors lead to.
 type backend struct {
 	config node.Config
+	// bound is the address on which the ports open.
+	bound  netip.Addr
 	member *node.Node
 	engine *engine.Engine
 	// tls is nil unless clients must speak TLS. A door that changes it changes a clone.
@@ -42,9 +44,9 @@ type backend struct {
 	slowQuery time.Duration
 }
 
-func doorAddress(d door, config node.Config) (kind string, address netip.AddrPort) {
+func doorAddress(d door, bound netip.Addr) (kind string, address netip.AddrPort) {
 	kind, port := d.place()
-	return kind, netip.AddrPortFrom(config.CQLAddress.Addr(), port)
+	return kind, netip.AddrPortFrom(bound, port)
 }
 
 // serveClients runs the doors until ctx ends or something fails.
@@ -59,9 +61,9 @@ func serveClients(ctx context.Context, doors []door, b *backend, out io.Writer) 
 	defer b.engine.Close()
 	b.engine.Requests().Slow.LogAbove(b.slowQuery, b.config.Logger)
 	stopped := make(chan error, len(doors))
-	serving := []any{"id", b.member.Local().ID}
+	serving := []any{"id", b.member.Local().ID, "version", version()}
 	for _, door := range doors {
-		kind, address := doorAddress(door, b.config)
+		kind, address := doorAddress(door, b.bound)
 		listener, err := listen(kind, address)
 		if err != nil {
 			return err

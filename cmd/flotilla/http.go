@@ -39,9 +39,9 @@ type webPort struct {
 }
 
 // start serves the port until stop is called. name is the node's own, and secure is nil for plain HTTP.
-func (o *httpOptions) start(config node.Config, name string, secure *tls.Config) (w *webPort, stop func(), err error) {
+func (o *httpOptions) start(config node.Config, bound netip.Addr, name string, secure *tls.Config) (w *webPort, stop func(), err error) {
 	w = &webPort{
-		address:  netip.AddrPortFrom(config.CQLAddress.Addr(), o.port),
+		address:  netip.AddrPortFrom(bound, o.port),
 		console:  console.NewServer(slices.Concat(o.hosts, config.Join, []string{name})),
 		registry: prometheus.NewRegistry(),
 		failure:  make(chan error, 1),

@@ -36,7 +36,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(newDev(), newServe(), newCerts(), newStatus(), newRanges(), newFlush(), newVerify())
+	root.AddCommand(newDev(), newServe(), newCerts(), newStatus(), newRanges(), newFlush(), newVerify(), newVersion())
 	return root
 }
 

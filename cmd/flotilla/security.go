@@ -106,7 +106,7 @@ func (s security) checkExposure(address netip.Addr, insecure bool, logger *slog.
 	case lacking != "" && !insecure:
 		return fmt.Errorf(`other machines can reach %s, and this node lacks %s.
 Either secure it, with the same certificates on every node:
-  flotilla certs --out certs --hosts %[1]s,OTHER-NODES
+  flotilla certs --out certs --hosts THIS-NODE,OTHER-NODES
   flotilla serve ... --certs certs --admin-password-file FILE   (or set %[3]s)
 or let anyone who can reach it read and change all data:
   flotilla serve ... --insecure`, address, lacking, adminPasswordVariable)

@@ -17,6 +17,8 @@ import (
 type serveOptions struct {
 	node              node.Config
 	data, listen      string
+	listenAll         bool
+	advertise         advertiseOptions
 	join              []string
 	cql               cqlDoor
 	grpc              grpcDoor
@@ -42,7 +44,9 @@ func newServe() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.data, "data", "", "the node's data folder")
-	flags.StringVar(&o.listen, "listen", "127.0.0.1", "the address or host name to serve on")
+	flags.StringVar(&o.listen, "listen", "", "the address or host name to serve on (default 127.0.0.1, or with --listen-all the host name)")
+	flags.BoolVar(&o.listenAll, "listen-all", false, "open the ports on every address of this machine, as a container needs")
+	o.advertise.addFlags(flags)
 	flags.StringSliceVar(&o.join, "join", nil, "every node of the cluster, as host or host:peer-port")
 	for _, door := range o.doors() {
 		door.addFlags(flags)
@@ -72,6 +76,9 @@ func (o *serveOptions) doors() []door { return []door{&o.cql, &o.grpc} }
 // nodeConfig completes the node's configuration from the flags.
 func (o *serveOptions) nodeConfig() (node.Config, error) {
 	config := o.node
+	if o.listen == "" {
+		o.listen = defaultListen(o.listenAll)
+	}
 	address, err := resolveListen(o.listen)
 	config.CQLAddress = netip.AddrPortFrom(address, o.cql.port)
 	config.GRPCAddress = netip.AddrPortFrom(address, o.grpc.port)
@@ -83,6 +90,9 @@ func (o *serveOptions) nodeConfig() (node.Config, error) {
 	}
 	config.LogBytes, config.BufferBytes = int64(o.logMiB)<<20, int(o.bufferMiB)<<20
 	config.Faults = injectedFaults()
+	if err == nil {
+		err = o.advertise.apply(&config)
+	}
 	if err == nil {
 		config.Logger, err = o.log.open(address)
 	}
@@ -100,7 +110,12 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	secured, err := o.security.load(ctx, config.PeerAddress.Addr(), config.Logger)
+	fitMemory(&config)
+	bound := config.PeerAddress.Addr()
+	if o.listenAll {
+		bound = netip.IPv4Unspecified() // which Go takes for IPv6 too
+	}
+	secured, err := o.security.load(ctx, bound, config.Logger)
 	if err != nil {
 		return err
 	}
@@ -111,16 +126,16 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) (err error) {
 	}
 	defer data.Close()
 	for _, door := range o.doors() {
-		if err := checkFree(doorAddress(door, config)); err != nil {
+		if err := checkFree(doorAddress(door, bound)); err != nil {
 			return err
 		}
 	}
-	web, stopHTTP, err := o.http.start(config, o.listen, secured.clients)
+	web, stopHTTP, err := o.http.start(config, bound, o.listen, secured.clients)
 	if err != nil {
 		return err
 	}
 	defer stopHTTP()
-	peerListener, err := listen("peer", config.PeerAddress)
+	peerListener, err := listen("peer", netip.AddrPortFrom(bound, o.peerPort))
 	if err != nil {
 		return err
 	}
@@ -136,6 +151,6 @@ func (o *serveOptions) serve(ctx context.Context, out io.Writer) (err error) {
 	} else if err != nil {
 		return err
 	}
-	b := &backend{config: config, member: member, tls: secured.clients, web: web, slowQuery: o.log.slowQuery}
+	b := &backend{config: config, bound: bound, member: member, tls: secured.clients, web: web, slowQuery: o.log.slowQuery}
 	return serveClients(ctx, o.doors(), b, out)
 }
