@@ -179,6 +179,9 @@ func (c *change) dropColumns(edit *tableEdit, s *syntax.AlterTable) error {
 		case column.Type.Kind == types.KindUDT && column.Type.MultiCell():
 			return cqlerr.Invalidf("Cannot drop non-frozen column %s of user type %s", column.Name, column.Type)
 		}
+		if err := checkUnindexed(&edit.Table, column, "drop"); err != nil {
+			return err
+		}
 		delete(edit.columns, column.Name)
 		edit.dropped[column.Name] = schema.DroppedColumn{
 			Name: column.Name, Type: withoutUDTs(column.Type), Role: column.Role, DroppedMicros: droppedMicros,
@@ -202,6 +205,9 @@ func renameColumns(edit *tableEdit, s *syntax.AlterTable) error {
 				rename.From, rename.To, &edit.Table)
 		}
 		if err := checkNameLength(rename.To); err != nil {
+			return err
+		}
+		if err := checkUnindexed(&edit.Table, column, "rename"); err != nil {
 			return err
 		}
 		renamed := *column

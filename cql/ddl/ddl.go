@@ -78,7 +78,7 @@ func (c *change) run(statement syntax.Statement) error {
 	case *syntax.Drop:
 		return c.drop(s)
 	case *syntax.CreateIndex:
-		return cqlerr.Invalidf("Secondary indexes are not supported yet: query with ALLOW FILTERING, or keep a second table")
+		return c.createIndex(s)
 	case *syntax.CreateView, *syntax.AlterView:
 		return cqlerr.Invalidf("Materialized views are not supported yet: keep a second table, and write to both in a batch")
 	}
@@ -102,6 +102,8 @@ func (c *change) drop(s *syntax.Drop) error {
 		return nil
 	case s.Object == syntax.TypeObject && c.catalog.Keyspace(keyspace).Type(name.Name) != nil:
 		return c.dropType(name)
+	case s.Object == syntax.IndexObject:
+		return c.dropIndex(name, s.IfExists)
 	}
 	return missing(s.Object, keyspace, name.Name, s.IfExists)
 }

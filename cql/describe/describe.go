@@ -55,9 +55,13 @@ func Elements(s *syntax.Describe, env Env) ([]Element, error) {
 	case s.Object == syntax.KeyspaceObject:
 		return wholeKeyspace(keyspace, s.Internals), nil
 	case table != nil && (s.Object == syntax.TableObject || s.Object == syntax.AnyObject):
-		return []Element{tableElement(keyspace, table, s.Internals)}, nil
+		return wholeTable(keyspace, table, s.Internals), nil
 	case udt != nil && s.Object == syntax.TypeObject:
 		return []Element{typeElement(udt)}, nil
+	case s.Object == syntax.IndexObject || s.Object == syntax.AnyObject:
+		if table, index := keyspace.Index(s.Name.Name); index != nil {
+			return []Element{indexElement(table, index)}, nil
+		}
 	}
 	return nil, cqlerr.Invalidf("%s '%s' not found in keyspace '%s'", s.Object, s.Name.Name, keyspace.Name)
 }
@@ -140,9 +144,13 @@ func wholeKeyspace(keyspace *schema.Keyspace, internals bool) []Element {
 		addAfterItsParts(udt)
 	}
 	for _, table := range tablesOf(keyspace) {
-		elements = append(elements, tableElement(keyspace, table, internals))
+		elements = append(elements, wholeTable(keyspace, table, internals)...)
 	}
 	return elements
+}
+
+func wholeTable(keyspace *schema.Keyspace, table *schema.Table, internals bool) []Element {
+	return append([]Element{tableElement(keyspace, table, internals)}, indexElements(table)...)
 }
 
 func keyspaceElement(keyspace *schema.Keyspace) Element {

@@ -79,6 +79,9 @@ type Table struct {
 	GCGraceSeconds    int32 `json:"gc_grace_seconds"`
 	// Options holds the other options that were set. They change no behaviour: read them with Option.
 	Options map[string]OptionValue `json:"options,omitempty"`
+	// Indexes ascend by id. LastIndexID is the highest id that an index of the table has had.
+	Indexes     []*Index `json:"indexes,omitempty"`
+	LastIndexID IndexID  `json:"last_index_id,omitempty"`
 
 	// Derived from Columns.
 	PartitionKey []*Column `json:"-"`

@@ -42,7 +42,7 @@ var schemaKeyspace = keyspaceDefinition{name: "system_schema", tables: []tableDe
 	{`indexes (
 		keyspace_name text, table_name text, index_name text, kind text, options frozen<map<text, text>>,
 		PRIMARY KEY (keyspace_name, table_name, index_name)
-	) WITH comment = 'the secondary indexes'`, nil},
+	) WITH comment = 'the secondary indexes'`, func(v *view) []section { return perTable(v.keyspaces(false), indexRows) }},
 	{`views (
 		keyspace_name text, view_name text, base_table_id uuid, base_table_name text, include_all_columns boolean,
 		where_clause text, ` + optionColumns + `, PRIMARY KEY (keyspace_name, view_name)
