@@ -5,7 +5,7 @@ import "math"
 // Mutation, format 1. The Raft log stores it, so a change here needs a new command version.
 //
 //	mutation   | table | token: 8 | key: bytes | [change] | has check: 1 | check? |
-//	change     | flags and kind: 1 | clustering: bytes | end: bytes? | exact: bytes? | timestamp: 8? | ttl? | [edit] |
+//	change     | flags and kind: 1 | clustering: bytes | end: bytes? | exact: bytes? | timestamp: 8? | ttl? | expires? | [edit] |
 //	edit       | flag and op: 1 | column | path: bytes? | value: bytes |
 //	check      | [condition] | [output] |
 //	condition  | kind: 1 | static: 1 | clustering: bytes | [predicate] |
@@ -14,11 +14,13 @@ import "math"
 // A flag tells whether each part marked ? is there. A change with no timestamp has that of the change before
 // it, or if it is the first NoTimestamp. Eight-byte numbers are little-endian.
 const (
-	kindMask     = 0x0F
+	kindMask     = 0x07
+	hasExpiry    = 0x08
 	hasEnd       = 0x10
 	hasExact     = 0x20
 	hasTimestamp = 0x40
 	hasTTL       = 0x80
+	opMask       = 0x0F
 	hasPath      = 0x10
 )
 
@@ -44,7 +46,7 @@ func AppendMutation(dst []byte, m *Mutation) []byte {
 
 func appendChange(dst []byte, c *Change, previous Micros) []byte {
 	head := byte(c.Kind) | flag(c.End != nil, hasEnd) | flag(c.Exact != nil, hasExact) |
-		flag(c.Timestamp != previous, hasTimestamp) | flag(c.TTLSeconds != 0, hasTTL)
+		flag(c.Timestamp != previous, hasTimestamp) | flag(c.TTLSeconds != 0, hasTTL) | flag(c.ExpiresSeconds != 0, hasExpiry)
 	dst = appendBytes(append(dst, head), c.Clustering)
 	if head&hasEnd != 0 {
 		dst = appendBytes(dst, c.End)
@@ -57,6 +59,9 @@ func appendChange(dst []byte, c *Change, previous Micros) []byte {
 	}
 	if head&hasTTL != 0 {
 		dst = appendNumber(dst, uint32(c.TTLSeconds))
+	}
+	if head&hasExpiry != 0 {
+		dst = appendNumber(dst, uint64(c.ExpiresSeconds))
 	}
 	dst = appendNumber(dst, len(c.Edits))
 	for i := range c.Edits {
@@ -110,10 +115,13 @@ func (d *decoder) change(c *Change, previous Micros) {
 	if head&hasTTL != 0 {
 		c.TTLSeconds = int32(d.number(math.MaxUint32))
 	}
+	if head&hasExpiry != 0 {
+		c.ExpiresSeconds = int64(d.number(math.MaxInt64))
+	}
 	c.Edits = resize(d, c.Edits)
 	for i := range c.Edits {
-		edit, head := &c.Edits[i], d.byte(hasPath|kindMask)
-		edit.Op, edit.Column, edit.Path = EditOp(head&kindMask), d.column(), nil
+		edit, head := &c.Edits[i], d.byte(hasPath|opMask)
+		edit.Op, edit.Column, edit.Path = EditOp(head&opMask), d.column(), nil
 		d.require(edit.Op <= Increment)
 		if head&hasPath != 0 {
 			edit.Path = d.bytes()

@@ -86,7 +86,9 @@ type Change struct {
 	Exact      []byte
 	Timestamp  Micros
 	TTLSeconds int32 // the table's default is already filled in; 0 never expires
-	Edits      []Edit
+	// ExpiresSeconds, in place of a TTL, is the Unix time at which copied cells expire.
+	ExpiresSeconds int64
+	Edits          []Edit
 }
 
 // ChangeKind says what a Change does.

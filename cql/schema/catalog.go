@@ -24,6 +24,7 @@ type Catalog struct {
 	keyspaces map[string]*Keyspace
 	byID      map[TableID]*Table
 	roles     map[string]*Role
+	shelf     map[TableID]*Shelved
 }
 
 // Empty returns the catalog of a new cluster.

@@ -29,12 +29,14 @@ type Delta struct {
 	Types     []*types.Type `json:"types,omitempty"`
 	Tables    []*Table      `json:"tables,omitempty"`
 	Roles     []*Role       `json:"roles,omitempty"`
+	Shelved   []*Shelved    `json:"shelved,omitempty"`
 
 	// A dropped keyspace takes its tables and types with it.
-	DroppedKeyspaces []string `json:"dropped_keyspaces,omitempty"`
-	DroppedTypes     []Name   `json:"dropped_types,omitempty"`
-	DroppedTables    []Name   `json:"dropped_tables,omitempty"`
-	DroppedRoles     []string `json:"dropped_roles,omitempty"`
+	DroppedKeyspaces []string  `json:"dropped_keyspaces,omitempty"`
+	DroppedTypes     []Name    `json:"dropped_types,omitempty"`
+	DroppedTables    []Name    `json:"dropped_tables,omitempty"`
+	DroppedRoles     []string  `json:"dropped_roles,omitempty"`
+	Unshelved        []TableID `json:"unshelved,omitempty"`
 }
 
 // NewDelta starts the change that leads to the next version.
@@ -54,7 +56,7 @@ func (d *Delta) PutTable(table Table) {
 
 // IsEmpty reports whether the delta creates, replaces and drops nothing.
 func (d *Delta) IsEmpty() bool {
-	return len(d.Keyspaces)+len(d.Types)+len(d.Tables)+len(d.Roles)+
+	return len(d.Keyspaces)+len(d.Types)+len(d.Tables)+len(d.Roles)+len(d.Shelved)+len(d.Unshelved)+
 		len(d.DroppedKeyspaces)+len(d.DroppedTypes)+len(d.DroppedTables)+len(d.DroppedRoles) == 0
 }
 
@@ -72,6 +74,7 @@ func Diff(before, after *Catalog) *Delta {
 		}
 	}
 	delta.diffRoles(before, after)
+	delta.diffShelf(before, after)
 	return delta
 }
 
@@ -136,6 +139,7 @@ func (c *Catalog) Apply(delta *Delta) (*Catalog, error) {
 		next.byID[table.ID] = table
 	}
 	next.applyRoles(delta)
+	next.applyShelf(delta)
 	if next.err != nil {
 		return nil, next.err
 	}
