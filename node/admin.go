@@ -24,16 +24,16 @@ type adminService struct {
 func (s adminService) Status(ctx context.Context, _ *flotillav1.StatusRequest) (*flotillav1.StatusResponse, error) {
 	n := s.node
 	response := &flotillav1.StatusResponse{
-		ClusterName: n.ClusterName(), Ranges: int32(len(n.layout.Ranges)), LeaderlessRanges: int32(len(n.layout.Ranges)),
+		ClusterName: n.ClusterName(), Ranges: int32(len(n.Layout().Ranges)), LeaderlessRanges: int32(len(n.Layout().Ranges)),
 	}
 	loads := n.loads(ctx)
-	for _, member := range n.layout.Members {
+	for _, member := range n.Layout().Members {
 		described := n.describe(member)
 		node := &flotillav1.NodeStatus{
 			HostId: member.Id, Address: described.CQL.String(), Datacenter: member.Datacenter, Rack: member.Rack,
 			Up: described.Up, Tokens: member.Tokens,
 		}
-		for _, r := range n.layout.Ranges {
+		for _, r := range n.Layout().Ranges {
 			if slices.Contains(r.Replicas, member.Id) {
 				node.Owns += ring.Share(r)
 			}
@@ -61,11 +61,11 @@ func (s adminService) Flush(_ context.Context, request *flotillav1.FlushRequest)
 		}
 	}
 	var flushes errgroup.Group
-	for _, r := range s.node.replicas {
+	for _, r := range s.node.replicas.all() {
 		flushes.Go(r.Flush)
 	}
 	if err := flushes.Wait(); err != nil {
 		return nil, status.Errorf(codes.Internal, "cannot flush: %v", err)
 	}
-	return &flotillav1.FlushResponse{Ranges: int32(len(s.node.replicas))}, nil
+	return &flotillav1.FlushResponse{Ranges: int32(len(s.node.replicas.all()))}, nil
 }

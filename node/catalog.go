@@ -80,13 +80,7 @@ func (n *Node) commitSchema(ctx context.Context, change func(*schema.Catalog) (*
 		if err != nil {
 			return nil, nil, err
 		}
-		var committed bool
-		done := make(chan error, 1)
-		n.ProposeMetadata(command, func(answer []byte, err error) {
-			committed = meta.Committed(answer)
-			done <- err
-		})
-		if err := <-done; committed || err != nil {
+		if committed, err := n.commitMetadata(command); committed || err != nil {
 			return before, after, err
 		}
 	}
@@ -103,10 +97,10 @@ func (n *Node) refreshMetadata(ctx context.Context) error {
 		}
 		time.Sleep(metadataRetry)
 	}
-	majority := int32(len(n.layout.Members)/2 + 1)
+	majority := int32(len(n.Layout().Metadata.Replicas)/2 + 1)
 	return &cqlerr.Error{
 		Code: cqlerr.Unavailable, Consistency: uint16(partition.Quorum), Required: majority, Received: majority - 1,
-		Message: "the schema cannot change while no majority of the nodes answers",
+		Message: "the schema and the members cannot change while no majority of the nodes answers",
 	}
 }
 
@@ -116,7 +110,7 @@ func (n *Node) awaitPeers(ctx context.Context, version schema.Version) {
 	defer cancel()
 	request := &peerpb.AwaitSchemaRequest{Version: uint64(version)}
 	var wg sync.WaitGroup
-	for _, member := range n.layout.Members {
+	for _, member := range n.Layout().Members {
 		wg.Go(func() {
 			if id := raftgroup.NodeID(member.Id); id == n.self {
 				_ = n.awaitSchema(ctx, version)

@@ -16,6 +16,9 @@ type Config struct {
 	Datacenter, Rack string
 	// CQLAddress and PeerAddress are where clients and other nodes reach this one.
 	CQLAddress, PeerAddress netip.AddrPort
+	// Name is the host and peer port by which other nodes find this one, and under which it replaces a lost member.
+	// The default is PeerAddress.
+	Name string
 	// GRPCAddress is where gRPC clients do.
 	GRPCAddress netip.AddrPort
 	// PeerTLS, unless nil, secures both ends of the connections between nodes.

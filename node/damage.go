@@ -3,10 +3,12 @@ package node
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"flotilla/api/peerpb"
 	"flotilla/node/ring"
+	"flotilla/raftgroup"
 )
 
 const reportWaitingEvery = 5 * time.Second
@@ -14,6 +16,11 @@ const reportWaitingEvery = 5 * time.Second
 // hasSoleReplicas tells whether a cluster is too small to rebuild anything. layout is nil before it has formed.
 func hasSoleReplicas(layout *peerpb.Layout) bool {
 	return layout != nil && len(layout.Members) < ring.MaxReplicas
+}
+
+// isSoleReplica tells whether no other node could rebuild a range. r is nil if the layout has yet to list it.
+func isSoleReplica(r *peerpb.Range, node raftgroup.NodeID) bool {
+	return slices.Equal(r.GetReplicas(), []string{string(node)})
 }
 
 // reportDamagedMetadata returns an error if the file cannot be rebuilt. It must then be left as it is.

@@ -11,11 +11,12 @@ import (
 
 // Leaders implements cluster.Ring.
 func (n *Node) Leaders() []cluster.Leader {
-	leaders := make([]cluster.Leader, len(n.layout.Ranges))
-	for i, r := range n.layout.Ranges {
+	ranges := n.Layout().Ranges
+	leaders := make([]cluster.Leader, len(ranges))
+	for i, r := range ranges {
 		end := ring.Span(r).End
 		leaders[i] = cluster.Leader{End: end, GRPC: n.grpcAddress(n.Leader(end))}
-		if local := n.replicas[raftgroup.GroupID(r.Id)]; local != nil {
+		if local := n.replicas.get(raftgroup.GroupID(r.Id)); local != nil {
 			leaders[i].TimeMicros = local.TimeMicros()
 		}
 	}

@@ -14,20 +14,9 @@ func newLogSyncs() prometheus.Histogram {
 	})
 }
 
-// CaughtUp reports whether every replica here has caught up with a leader since it started or was rebuilt.
-// Unlike Ready, it holds through elections, so the loss of another node does not change it.
-func (n *Node) CaughtUp() bool {
-	for _, group := range n.groups() {
-		if !group.CaughtUp() {
-			return false
-		}
-	}
-	return true
-}
-
 func (n *Node) groups() []*raftgroup.Group {
 	groups := []*raftgroup.Group{n.metaGroup}
-	for _, r := range n.replicas {
+	for _, r := range n.replicas.all() {
 		groups = append(groups, r.Group())
 	}
 	return groups
@@ -106,7 +95,7 @@ func (n *Node) collectRaft(out samples) {
 	out.gauge("flotilla_raft_groups_leaderless", "Groups whose replica here knows no leader.", leaderless)
 	out.gauge("flotilla_raft_groups_rebuilding", "Groups whose replica here is being rebuilt after damage.", rebuilding)
 	out.gauge("flotilla_raft_apply_lag_entries", "The most committed entries that a replica here has yet to apply.", float64(applyLag))
-	for _, member := range n.layout.Members {
+	for _, member := range n.Layout().Members {
 		if id := raftgroup.NodeID(member.Id); id != n.self {
 			out.gauge("flotilla_raft_follower_lag_entries", "The most committed entries that a peer lacks in a group led here.",
 				float64(followerLag[id]), "peer", member.Id)

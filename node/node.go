@@ -8,18 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
 	"flotilla/api/peerpb"
-	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/node/coordinator"
 	"flotilla/node/folder"
@@ -27,7 +23,6 @@ import (
 	"flotilla/node/link"
 	"flotilla/node/meta"
 	"flotilla/node/peers"
-	"flotilla/node/replica"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
 	"flotilla/raftgroup/gather"
@@ -54,20 +49,22 @@ type Node struct {
 
 	// These are set by the time that open is closed.
 	open      chan struct{}
-	layout    *peerpb.Layout
 	metadata  *meta.State
 	metaGroup *raftgroup.Group
 	// startedBlank says that the metadata was new, lost or damaged at the start.
 	startedBlank bool
-	replicas     map[raftgroup.GroupID]*replica.Replica
+	replicas     *replicaSet
+	routed       routed // belongs to followLayout
 
 	// changing lets one local schema change run at a time, as two would only race each other.
 	changing chan struct{}
 	members  memberWatchers
-	wake     gather.Signal
-	failure  chan error
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	// These wake tend, followLayout and steer.
+	wake, relayout, steering gather.Signal
+
+	failure chan error
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
 // Start joins the cluster through the peer port's listener and starts this node's replicas. For a new
@@ -80,9 +77,11 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		directory: peers.NewDirectory(data.Identity().NodeId, config.Faults.DialPeer),
 		logSyncs:  newLogSyncs(),
 		open:      make(chan struct{}),
-		replicas:  map[raftgroup.GroupID]*replica.Replica{},
+		replicas:  newReplicaSet(),
 		changing:  make(chan struct{}, 1),
 		wake:      gather.NewSignal(),
+		relayout:  gather.NewSignal(),
+		steering:  gather.NewSignal(),
 		failure:   make(chan error, 1),
 	}
 	if config.PeerTLS != nil {
@@ -93,7 +92,7 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		Dir: data.RaftDir(), ID: n.self, Logger: config.Logger, LogBytes: config.LogBytes,
 		Dial: n.directory.Conn, PeerOf: peers.Caller, OnReachable: n.reachabilityChanged,
 		OnLogSync: func(took time.Duration) { n.logSyncs.Observe(took.Seconds()) },
-		Clock:     config.Faults.Clock, Hooks: config.Faults.Raft, Alone: hasSoleReplicas(data.Identity().Genesis),
+		Clock:     config.Faults.Clock, Hooks: config.Faults.Raft, Alone: hasSoleReplicas(meta.StoredLayout(data.Path("metadata"), data.Identity().Genesis)),
 	})
 	if err != nil {
 		return nil, err
@@ -107,9 +106,16 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		return nil, errors.Join(err, n.Close())
 	}
 	close(n.open)
-	n.workers.Go(func() { n.Run(running) })
-	n.workers.Go(func() { n.tend(running) })
-	n.workers.Go(func() { n.findMissingPeers(running) })
+	for _, work := range []func(context.Context){
+		n.Run,
+		n.tend,
+		n.findMissingPeers,
+		n.followLayout,
+		n.steer,
+		n.shedReplicas,
+	} {
+		n.workers.Go(func() { work(running) })
+	}
 	if err := n.awaitMetadata(ctx); err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
@@ -142,17 +148,14 @@ func (n *Node) join(ctx context.Context) error {
 	if err := n.startMetadata(genesis); err != nil {
 		return err
 	}
-	if err := n.startReplicas(); err != nil {
+	n.Coordinator = coordinator.New(coordinator.Config{
+		Self: n.self, Network: n.host, Dial: n.directory.Conn, Metadata: meta.Replica{Group: n.metaGroup}, Schema: n.metadata.Schema,
+	})
+	n.route()
+	if err := errors.Join(n.startStoredReplicas(), n.startMissingReplicas()); err != nil {
 		return err
 	}
-	local := map[raftgroup.GroupID]coordinator.Replica{}
-	for id, r := range n.replicas {
-		local[id] = r
-	}
-	n.Coordinator = coordinator.New(coordinator.Config{
-		Self: n.self, Layout: n.layout, Network: n.host, Dial: n.directory.Conn,
-		Metadata: meta.Replica{Group: n.metaGroup}, Replicas: local, Schema: n.metadata.Schema,
-	})
+	n.route()
 	return nil
 }
 
@@ -162,66 +165,20 @@ func (n *Node) startMetadata(genesis *peerpb.Layout) error {
 		return err
 	}
 	if damaged {
-		if err := n.reportDamagedMetadata(genesis); err != nil {
+		if err := n.reportDamagedMetadata(n.directory.Layout()); err != nil {
 			return err
 		}
 	}
-	n.metadata, n.layout = metadata, metadata.Layout()
+	n.metadata = metadata
 	n.startedBlank = len(metadata.Durable()) == 0
+	n.followMembers(metadata.Layout())
 	metadata.WatchSchema(func(_, _ *schema.Catalog) { n.wake.Notify() })
-	var members []string
-	for _, member := range genesis.Members {
-		members = append(members, member.Id)
-	}
-	group := groupOf(members)
-	group.OwnLog, group.Rebuild = true, damaged
-	n.metaGroup, err = n.host.Start(coordinator.MetadataGroup, metadata, group)
+	metadata.WatchLayout(n.relayout.Notify)
+	n.metaGroup, err = n.host.Start(coordinator.MetadataGroup, metadata, raftgroup.GroupConfig{
+		Voters: nodeIDs(n.foundedHere(ring.MetadataID).GetReplicas()), Preferred: raftgroup.NodeID(n.Layout().Metadata.Target[0]),
+		OwnLog: true, Rebuild: damaged, OnLeader: func(raftgroup.NodeID) { n.steering.Notify() },
+	})
 	return err
-}
-
-func groupOf(replicas []string) raftgroup.GroupConfig {
-	group := raftgroup.GroupConfig{Preferred: raftgroup.NodeID(replicas[0])}
-	for _, id := range replicas {
-		group.Voters = append(group.Voters, raftgroup.NodeID(id))
-	}
-	return group
-}
-
-func (n *Node) startReplicas() error {
-	if err := errors.Join(os.MkdirAll(n.folder.Path("ranges"), 0o700), folder.SyncDir(n.folder.Path())); err != nil {
-		return err
-	}
-	var (
-		starting errgroup.Group
-		mu       sync.Mutex
-	)
-	for _, r := range n.layout.Ranges {
-		if !slices.Contains(r.Replicas, string(n.self)) {
-			continue
-		}
-		id := raftgroup.GroupID(r.Id)
-		starting.Go(func() error {
-			started, err := replica.Start(replica.Config{
-				Self: n.self, ID: id, Span: ring.Span(r), Group: groupOf(r.Replicas), Path: n.rangePath(id),
-				Host: n.host, Store: n.store, Staleness: n.config.FollowerStaleness, Logger: n.config.Logger,
-				Wake: n.wake.Notify, OnFailure: n.fail,
-				Deliver: func(t token.Token, op link.Op, command []byte, done func([]byte, error)) {
-					n.Deliver(t, op, command, done) // not a method value: the coordinator does not exist yet
-				},
-			})
-			if err == nil {
-				mu.Lock()
-				defer mu.Unlock()
-				n.replicas[id] = started
-			}
-			return err
-		})
-	}
-	return starting.Wait()
-}
-
-func (n *Node) rangePath(id raftgroup.GroupID) string {
-	return n.folder.Path("ranges", fmt.Sprintf("%d.db", id))
 }
 
 func (n *Node) tend(ctx context.Context) {
@@ -234,24 +191,13 @@ func (n *Node) tend(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		for _, r := range n.replicas {
+		for _, r := range n.replicas.all() {
 			r.Tend(n.Schema())
 		}
 		if err := n.metadata.Tend(); err != nil {
 			n.fail(fmt.Errorf("cannot store the metadata: %w", err))
 		}
 	}
-}
-
-// Ready reports whether every replica here has a leader and has caught up with it.
-func (n *Node) Ready() bool {
-	ready := func(group *raftgroup.Group) bool { return group.Leader() != "" && group.CaughtUp() }
-	for _, r := range n.replicas {
-		if !ready(r.Group()) {
-			return false
-		}
-	}
-	return ready(n.metaGroup)
 }
 
 func (n *Node) fail(err error) {
@@ -270,7 +216,7 @@ func (n *Node) Close() error {
 	errs := []error{n.host.Close()}
 	n.server.Stop()
 	n.workers.Wait()
-	for _, r := range n.replicas {
+	for _, r := range n.replicas.all() {
 		errs = append(errs, r.Close())
 	}
 	n.store.Close()

@@ -14,7 +14,7 @@ import (
 type dispatcher struct{ node *Node }
 
 func (d dispatcher) Serve(call link.Call, to link.Replier) {
-	if r := d.node.replicas[call.Group]; r != nil {
+	if r := d.node.replicas.get(call.Group); r != nil {
 		r.Serve(call, to)
 	} else if call.Group == coordinator.MetadataGroup {
 		meta.Replica{Group: d.node.metaGroup}.Serve(call, to)

@@ -23,7 +23,7 @@ func survey[T any](ctx context.Context, n *Node, own T, ask func(context.Context
 		mu      sync.Mutex
 		answers = map[string]T{string(n.self): own}
 	)
-	for _, member := range n.layout.Members {
+	for _, member := range n.Layout().Members {
 		if member.Id == string(n.self) {
 			continue
 		}
@@ -50,7 +50,7 @@ func (n *Node) loads(ctx context.Context) map[string]*peerpb.LoadResponse {
 // load describes this node's replicas.
 func (n *Node) load() *peerpb.LoadResponse {
 	load := &peerpb.LoadResponse{Replicas: map[uint64]*peerpb.ReplicaLoad{}}
-	for id, r := range n.replicas {
+	for id, r := range n.replicas.all() {
 		status := r.Group().Status()
 		replica := &peerpb.ReplicaLoad{Term: status.Term, Leads: status.Leader == n.self, LagEntries: map[string]uint64{}}
 		if info, err := os.Stat(n.rangePath(id)); err == nil {
@@ -81,7 +81,7 @@ func (s adminService) Ranges(ctx context.Context, _ *flotillav1.RangesRequest) (
 	for _, member := range s.node.Members() {
 		addresses[member.ID.String()] = member.CQL.String()
 	}
-	for _, r := range s.node.layout.Ranges {
+	for _, r := range s.node.Layout().Ranges {
 		described := &flotillav1.RangeStatus{Id: r.Id, StartToken: r.Start, EndToken: r.End}
 		var leader *peerpb.ReplicaLoad
 		for _, id := range r.Replicas {

@@ -1,10 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/google/uuid"
@@ -18,16 +18,19 @@ import (
 )
 
 // ClusterName implements cluster.Topology.
-func (n *Node) ClusterName() string { return n.layout.ClusterName }
+func (n *Node) ClusterName() string { return n.Layout().ClusterName }
 
 // Local implements cluster.Topology.
-func (n *Node) Local() cluster.Member { return n.describe(ring.Member(n.layout, string(n.self))) }
+func (n *Node) Local() cluster.Member {
+	return n.describe(cmp.Or(ring.Member(n.Layout(), string(n.self)), &peerpb.Member{Id: string(n.self)}))
+}
 
-// Members implements cluster.Topology.
-func (n *Node) Members() []cluster.Member {
-	members := make([]cluster.Member, len(n.layout.Members))
-	for i, member := range n.layout.Members {
-		members[i] = n.describe(member)
+// Members implements cluster.Topology. It lists the nodes that drivers should use, and always this one.
+func (n *Node) Members() (members []cluster.Member) {
+	for _, member := range n.Layout().Members {
+		if ring.Announced(member) || member.Id == string(n.self) {
+			members = append(members, n.describe(member))
+		}
 	}
 	return members
 }
@@ -42,7 +45,7 @@ func (n *Node) describe(member *peerpb.Member) cluster.Member {
 	}
 	if id := raftgroup.NodeID(member.Id); id != n.self {
 		cql, peer := n.directory.Addresses(member.Id)
-		described.CQL, _ = netip.ParseAddrPort(cql) // the member printed it from one
+		described.CQL, _ = netip.ParseAddrPort(cmp.Or(cql, member.CqlAddress)) // the member printed it from one
 		var err error
 		if described.Peer, err = netip.ParseAddrPort(peer); err != nil { // a name, until the member greets us
 			described.Peer = netip.AddrPortFrom(described.CQL.Addr(), n.config.PeerAddress.Port())
@@ -54,41 +57,13 @@ func (n *Node) describe(member *peerpb.Member) cluster.Member {
 
 // Estimate implements cluster.Topology.
 func (n *Node) Estimate(table schema.TableID, span token.Span) (partitions, bytes int64) {
-	for _, r := range n.layout.Ranges {
-		if local := n.replicas[raftgroup.GroupID(r.Id)]; local != nil && ring.Span(r).Contains(span.End) {
+	for _, r := range n.Layout().Ranges {
+		if local := n.replicas.get(raftgroup.GroupID(r.Id)); local != nil && ring.Span(r).Contains(span.End) {
 			estimate := local.Estimates()[table]
 			return estimate.Partitions, estimate.Bytes
 		}
 	}
 	return 0, 0
-}
-
-type memberWatchers struct {
-	mu       sync.Mutex
-	watchers []func(cluster.MemberEvent)
-}
-
-// WatchMembers implements cluster.Topology.
-func (n *Node) WatchMembers(changed func(cluster.MemberEvent)) {
-	n.members.mu.Lock()
-	defer n.members.mu.Unlock()
-	n.members.watchers = append(n.members.watchers, changed)
-}
-
-func (n *Node) reachabilityChanged(peer raftgroup.NodeID, reachable bool) {
-	n.members.mu.Lock()
-	watchers := n.members.watchers
-	n.members.mu.Unlock()
-	if len(watchers) == 0 {
-		return // the node may still be starting
-	}
-	event := cluster.MemberEvent{Kind: cluster.Down, Member: n.describe(ring.Member(n.layout, string(peer)))}
-	if reachable {
-		event.Kind = cluster.Up
-	}
-	for _, changed := range watchers {
-		changed(event)
-	}
 }
 
 // peer returns a client for another member, or nil if it is out of reach.
@@ -99,22 +74,17 @@ func (n *Node) peer(id raftgroup.NodeID) peerpb.NodeServiceClient {
 	return nil
 }
 
-// findMissingPeers greets every known name while a member is out of reach, as it may have a new address.
+// findMissingPeers greets every known name while a member is out of reach, as it may have a new address, and while
+// the metadata has no leader, as that may be a member of which this node has yet to hear.
 func (n *Node) findMissingPeers(ctx context.Context) {
-	names := slices.Clone(n.config.Join)
-	for _, member := range n.layout.Members {
-		if member.Id != string(n.self) && !slices.Contains(names, member.Name) {
-			names = append(names, member.Name)
-		}
-	}
-	missing := func(id string) bool { return id != string(n.self) && !n.host.Reachable(raftgroup.NodeID(id)) }
+	missing := func(m *peerpb.Member) bool { return m != nil && !n.reachable(m.Id) }
 	answered := map[string]bool{}
 	for first := true; ctx.Err() == nil; first = false {
-		earlier := answered
+		earlier, layout := answered, n.directory.Layout()
 		answered = map[string]bool{}
-		if first || slices.ContainsFunc(n.layout.Members, func(m *peerpb.Member) bool { return missing(m.Id) }) {
-			for _, answer := range n.formation.Greet(ctx, names) {
-				if id := answer.GetGreeting().GetNodeId(); ring.Member(n.layout, id) != nil && missing(id) {
+		if first || slices.ContainsFunc(layout.Members, missing) || n.metaGroup.Leader() == "" {
+			for _, answer := range n.formation.GreetAll(ctx) {
+				if id := answer.GetGreeting().GetNodeId(); missing(ring.Member(layout, id)) {
 					answered[id] = true
 				}
 			}

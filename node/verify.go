@@ -39,14 +39,14 @@ func (s adminService) Verify(ctx context.Context, _ *flotillav1.VerifyRequest) (
 		return nil, err
 	}
 	var members []string
-	for _, member := range n.layout.Members {
+	for _, member := range n.Layout().Members {
 		members = append(members, member.Id)
 	}
 	verdicts := []*flotillav1.Verdict{
 		n.compare(ctx, &peerpb.HashRequest{Group: uint64(coordinator.MetadataGroup), Id: id}, members,
 			func(done func([]byte, error)) { n.ProposeMetadata(metadataHash, done) }),
 	}
-	for _, r := range n.layout.Ranges {
+	for _, r := range n.Layout().Ranges {
 		if ctx.Err() != nil {
 			return nil, status.FromContextError(ctx.Err()).Err()
 		}
@@ -68,7 +68,7 @@ func (n *Node) compare(ctx context.Context, request *peerpb.HashRequest, replica
 	verdict := new(flotillav1.Verdict)
 	var waiting, answered sync.WaitGroup
 	for _, id := range replicas {
-		answer := &flotillav1.ReplicaHash{Address: n.describe(ring.Member(n.layout, id)).CQL.String()}
+		answer := &flotillav1.ReplicaHash{Address: n.describe(&peerpb.Member{Id: id}).CQL.String()}
 		verdict.Replicas = append(verdict.Replicas, answer)
 		waiting.Add(1)
 		answered.Go(func() {
@@ -124,7 +124,7 @@ func (n *Node) hashAt(ctx context.Context, id raftgroup.NodeID, request *peerpb.
 
 func (s nodeService) Hash(request *peerpb.HashRequest, stream peerpb.NodeService_HashServer) error {
 	group, hashes := s.node.metaGroup, s.node.metadata.Hashes()
-	if r := s.node.replicas[raftgroup.GroupID(request.Group)]; r != nil {
+	if r := s.node.replicas.get(raftgroup.GroupID(request.Group)); r != nil {
 		group, hashes = r.Group(), r.Hashes()
 	} else if raftgroup.GroupID(request.Group) != coordinator.MetadataGroup {
 		return errors.New("the node has no replica of this range")

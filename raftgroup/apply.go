@@ -81,6 +81,9 @@ func (a *applier) Apply(log *raft.Log) any {
 	g.machine.Apply(entry)
 	clear(a.commands)
 	clear(a.unused)
+	if log.Type == raft.LogConfiguration {
+		g.configured.Store(g.position.Configuration())
+	}
 	g.applied.set(log.Index)
 	if local {
 		r.flight.applied <- struct{}{}

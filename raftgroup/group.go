@@ -38,6 +38,7 @@ type Group struct {
 	leadership atomic.Pointer[leadership]
 	reign      atomic.Pointer[reign] // set while this replica leads
 	members    atomic.Pointer[members]
+	configured atomic.Pointer[Configuration]
 	preferred  atomic.Pointer[NodeID]
 	heard      atomic.Int64 // tick at which the leader was last heard
 	roundTrip  atomic.Int64 // of the last probe answered, as a time.Duration
@@ -121,6 +122,7 @@ func (g *Group) create(voters []NodeID) error {
 
 func (g *Group) setPosition(position Position) {
 	g.position = position
+	g.configured.Store(position.Configuration())
 	g.applied.set(position.Index())
 }
 

@@ -115,6 +115,13 @@ func (g *Group) Promote(ctx context.Context, node NodeID) error {
 	})
 }
 
+// Demote makes a voter a non-voter.
+func (g *Group) Demote(ctx context.Context, node NodeID) error {
+	return g.changeMembers(ctx, func(library *raft.Raft) raft.Future {
+		return library.DemoteVoter(raft.ServerID(node), 0, 0)
+	})
+}
+
 // Remove takes a replica out of the group. The replica may never hear of it.
 func (g *Group) Remove(ctx context.Context, node NodeID) error {
 	return g.changeMembers(ctx, func(library *raft.Raft) raft.Future {

@@ -23,6 +23,71 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// MemberState is where a member is in its life.
+type MemberState int32
+
+const (
+	// buf:lint:ignore ENUM_ZERO_VALUE_SUFFIX
+	MemberState_MEMBER_STATE_NORMAL MemberState = 0
+	// It is taking its share, and drivers do not know of it.
+	MemberState_MEMBER_STATE_JOINING MemberState = 1
+	// It is being decommissioned.
+	MemberState_MEMBER_STATE_LEAVING MemberState = 2
+	// It has handed everything over, and is letting its clients go.
+	MemberState_MEMBER_STATE_LEFT MemberState = 3
+	// It is dead, and is being removed or replaced. Should it return meanwhile, its replicas still count.
+	MemberState_MEMBER_STATE_REMOVING MemberState = 4
+	// Groups were recovered without it, so nobody may talk to it again.
+	MemberState_MEMBER_STATE_EXPELLED MemberState = 5
+)
+
+// Enum value maps for MemberState.
+var (
+	MemberState_name = map[int32]string{
+		0: "MEMBER_STATE_NORMAL",
+		1: "MEMBER_STATE_JOINING",
+		2: "MEMBER_STATE_LEAVING",
+		3: "MEMBER_STATE_LEFT",
+		4: "MEMBER_STATE_REMOVING",
+		5: "MEMBER_STATE_EXPELLED",
+	}
+	MemberState_value = map[string]int32{
+		"MEMBER_STATE_NORMAL":   0,
+		"MEMBER_STATE_JOINING":  1,
+		"MEMBER_STATE_LEAVING":  2,
+		"MEMBER_STATE_LEFT":     3,
+		"MEMBER_STATE_REMOVING": 4,
+		"MEMBER_STATE_EXPELLED": 5,
+	}
+)
+
+func (x MemberState) Enum() *MemberState {
+	p := new(MemberState)
+	*p = x
+	return p
+}
+
+func (x MemberState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (MemberState) Descriptor() protoreflect.EnumDescriptor {
+	return file_flotilla_peer_v1_peer_proto_enumTypes[0].Descriptor()
+}
+
+func (MemberState) Type() protoreflect.EnumType {
+	return &file_flotilla_peer_v1_peer_proto_enumTypes[0]
+}
+
+func (x MemberState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use MemberState.Descriptor instead.
+func (MemberState) EnumDescriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{0}
+}
+
 // Greeting is how a node introduces itself.
 type Greeting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -35,8 +100,14 @@ type Greeting struct {
 	Datacenter  string `protobuf:"bytes,6,opt,name=datacenter,proto3" json:"datacenter,omitempty"`
 	Rack        string `protobuf:"bytes,7,opt,name=rack,proto3" json:"rack,omitempty"`
 	// The node's --join list.
-	Join          []string `protobuf:"bytes,8,rep,name=join,proto3" json:"join,omitempty"`
-	GrpcAddress   string   `protobuf:"bytes,9,opt,name=grpc_address,json=grpcAddress,proto3" json:"grpc_address,omitempty"`
+	Join        []string `protobuf:"bytes,8,rep,name=join,proto3" json:"join,omitempty"`
+	GrpcAddress string   `protobuf:"bytes,9,opt,name=grpc_address,json=grpcAddress,proto3" json:"grpc_address,omitempty"`
+	// The host and port that the node gives as its own.
+	Name string `protobuf:"bytes,10,opt,name=name,proto3" json:"name,omitempty"`
+	// The newest format that the node's release supports.
+	Format uint32 `protobuf:"varint,11,opt,name=format,proto3" json:"format,omitempty"`
+	// Of the newest layout that the node has heard of.
+	LayoutVersion uint64 `protobuf:"varint,12,opt,name=layout_version,json=layoutVersion,proto3" json:"layout_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -134,6 +205,27 @@ func (x *Greeting) GetGrpcAddress() string {
 	return ""
 }
 
+func (x *Greeting) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Greeting) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
+func (x *Greeting) GetLayoutVersion() uint64 {
+	if x != nil {
+		return x.LayoutVersion
+	}
+	return 0
+}
+
 type HelloRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Greeting      *Greeting              `protobuf:"bytes,1,opt,name=greeting,proto3" json:"greeting,omitempty"`
@@ -181,8 +273,10 @@ func (x *HelloRequest) GetGreeting() *Greeting {
 type HelloResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Greeting *Greeting              `protobuf:"bytes,1,opt,name=greeting,proto3" json:"greeting,omitempty"`
-	// Sent to a caller that is not yet a member.
-	Genesis       *Layout `protobuf:"bytes,2,opt,name=genesis,proto3" json:"genesis,omitempty"`
+	// The layout with which the cluster was founded. Sent to a founder that is not yet a member.
+	Genesis *Layout `protobuf:"bytes,2,opt,name=genesis,proto3" json:"genesis,omitempty"`
+	// Sent to a member whose own is older. It has no ranges.
+	Newer         *Layout `protobuf:"bytes,3,opt,name=newer,proto3" json:"newer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +321,13 @@ func (x *HelloResponse) GetGreeting() *Greeting {
 func (x *HelloResponse) GetGenesis() *Layout {
 	if x != nil {
 		return x.Genesis
+	}
+	return nil
+}
+
+func (x *HelloResponse) GetNewer() *Layout {
+	if x != nil {
+		return x.Newer
 	}
 	return nil
 }
@@ -311,6 +412,94 @@ func (*PledgeResponse) Descriptor() ([]byte, []int) {
 	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
+type AdmitRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Member        *Member                `protobuf:"bytes,1,opt,name=member,proto3" json:"member,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitRequest) Reset() {
+	*x = AdmitRequest{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitRequest) ProtoMessage() {}
+
+func (x *AdmitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitRequest.ProtoReflect.Descriptor instead.
+func (*AdmitRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *AdmitRequest) GetMember() *Member {
+	if x != nil {
+		return x.Member
+	}
+	return nil
+}
+
+type AdmitResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Layout        *Layout                `protobuf:"bytes,1,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdmitResponse) Reset() {
+	*x = AdmitResponse{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdmitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdmitResponse) ProtoMessage() {}
+
+func (x *AdmitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdmitResponse.ProtoReflect.Descriptor instead.
+func (*AdmitResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *AdmitResponse) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
 // Layout says which nodes form a cluster and which of them hold each range.
 type Layout struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -318,14 +507,21 @@ type Layout struct {
 	ClusterName string                 `protobuf:"bytes,2,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
 	Members     []*Member              `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
 	// In ring order, covering the whole ring.
-	Ranges        []*Range `protobuf:"bytes,4,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	Ranges []*Range `protobuf:"bytes,4,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	// Zero when the cluster is founded. Every change raises it.
+	Version     uint64 `protobuf:"varint,5,opt,name=version,proto3" json:"version,omitempty"`
+	NextRangeId uint64 `protobuf:"varint,6,opt,name=next_range_id,json=nextRangeId,proto3" json:"next_range_id,omitempty"`
+	// The metadata group, which has no tokens. Members that do not vote in it are its learners.
+	Metadata *Range `protobuf:"bytes,7,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// The newest format that every member supports, and that may therefore be written.
+	Format        uint32 `protobuf:"varint,8,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +533,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +546,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Layout) GetClusterId() string {
@@ -381,6 +577,34 @@ func (x *Layout) GetRanges() []*Range {
 	return nil
 }
 
+func (x *Layout) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Layout) GetNextRangeId() uint64 {
+	if x != nil {
+		return x.NextRangeId
+	}
+	return 0
+}
+
+func (x *Layout) GetMetadata() *Range {
+	if x != nil {
+		return x.Metadata
+	}
+	return nil
+}
+
+func (x *Layout) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 // Member is one node of a cluster.
 type Member struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -388,17 +612,22 @@ type Member struct {
 	// The host and port under which the node was listed. It is resolved again for each connection.
 	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	// Where clients reached the node when it joined. A Greeting has the present address.
-	CqlAddress    string  `protobuf:"bytes,3,opt,name=cql_address,json=cqlAddress,proto3" json:"cql_address,omitempty"`
-	Datacenter    string  `protobuf:"bytes,4,opt,name=datacenter,proto3" json:"datacenter,omitempty"`
-	Rack          string  `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
-	Tokens        []int64 `protobuf:"fixed64,6,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
+	CqlAddress string      `protobuf:"bytes,3,opt,name=cql_address,json=cqlAddress,proto3" json:"cql_address,omitempty"`
+	Datacenter string      `protobuf:"bytes,4,opt,name=datacenter,proto3" json:"datacenter,omitempty"`
+	Rack       string      `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
+	Tokens     []int64     `protobuf:"fixed64,6,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
+	State      MemberState `protobuf:"varint,7,opt,name=state,proto3,enum=flotilla.peer.v1.MemberState" json:"state,omitempty"`
+	// The member whose tokens and replicas this one is taking over.
+	Replaces string `protobuf:"bytes,8,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	// The newest format that the node's release supports.
+	Format        uint32 `protobuf:"varint,9,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +639,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +652,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Member) GetId() string {
@@ -468,21 +697,50 @@ func (x *Member) GetTokens() []int64 {
 	return nil
 }
 
+func (x *Member) GetState() MemberState {
+	if x != nil {
+		return x.State
+	}
+	return MemberState_MEMBER_STATE_NORMAL
+}
+
+func (x *Member) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
+}
+
+func (x *Member) GetFormat() uint32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 // Range is the tokens in (start, end], replicated by the Raft group of the same id.
 type Range struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Start int64                  `protobuf:"fixed64,2,opt,name=start,proto3" json:"start,omitempty"`
 	End   int64                  `protobuf:"fixed64,3,opt,name=end,proto3" json:"end,omitempty"`
-	// Node ids. The first is the preferred leader.
-	Replicas      []string `protobuf:"bytes,4,rep,name=replicas,proto3" json:"replicas,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The voters and the non-voters, by node id, as the range's leader last published them.
+	Replicas []string `protobuf:"bytes,4,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Learners []string `protobuf:"bytes,5,rep,name=learners,proto3" json:"learners,omitempty"`
+	// The voters that the range should have. The first is the preferred leader.
+	Target []string `protobuf:"bytes,6,rep,name=target,proto3" json:"target,omitempty"`
+	// Every split raises it, in both halves.
+	Epoch uint64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The term of the leader that published the replicas, and the log index at which they were set.
+	Term               uint64 `protobuf:"varint,8,opt,name=term,proto3" json:"term,omitempty"`
+	ConfigurationIndex uint64 `protobuf:"varint,9,opt,name=configuration_index,json=configurationIndex,proto3" json:"configuration_index,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +752,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +765,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Range) GetId() uint64 {
@@ -538,6 +796,41 @@ func (x *Range) GetReplicas() []string {
 	return nil
 }
 
+func (x *Range) GetLearners() []string {
+	if x != nil {
+		return x.Learners
+	}
+	return nil
+}
+
+func (x *Range) GetTarget() []string {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *Range) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Range) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Range) GetConfigurationIndex() uint64 {
+	if x != nil {
+		return x.ConfigurationIndex
+	}
+	return 0
+}
+
 // Calls and replies are packed by hand, as a message for each would cost more than the call.
 // Package node/link draws the format.
 type ExchangeRequest struct {
@@ -549,7 +842,7 @@ type ExchangeRequest struct {
 
 func (x *ExchangeRequest) Reset() {
 	*x = ExchangeRequest{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +854,7 @@ func (x *ExchangeRequest) String() string {
 func (*ExchangeRequest) ProtoMessage() {}
 
 func (x *ExchangeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +867,7 @@ func (x *ExchangeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExchangeRequest.ProtoReflect.Descriptor instead.
 func (*ExchangeRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExchangeRequest) GetCalls() []byte {
@@ -593,7 +886,7 @@ type ExchangeResponse struct {
 
 func (x *ExchangeResponse) Reset() {
 	*x = ExchangeResponse{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +898,7 @@ func (x *ExchangeResponse) String() string {
 func (*ExchangeResponse) ProtoMessage() {}
 
 func (x *ExchangeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +911,7 @@ func (x *ExchangeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExchangeResponse.ProtoReflect.Descriptor instead.
 func (*ExchangeResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ExchangeResponse) GetReplies() []byte {
@@ -637,7 +930,7 @@ type AwaitSchemaRequest struct {
 
 func (x *AwaitSchemaRequest) Reset() {
 	*x = AwaitSchemaRequest{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +942,7 @@ func (x *AwaitSchemaRequest) String() string {
 func (*AwaitSchemaRequest) ProtoMessage() {}
 
 func (x *AwaitSchemaRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[10]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +955,7 @@ func (x *AwaitSchemaRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitSchemaRequest.ProtoReflect.Descriptor instead.
 func (*AwaitSchemaRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AwaitSchemaRequest) GetVersion() uint64 {
@@ -680,7 +973,7 @@ type AwaitSchemaResponse struct {
 
 func (x *AwaitSchemaResponse) Reset() {
 	*x = AwaitSchemaResponse{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -692,7 +985,7 @@ func (x *AwaitSchemaResponse) String() string {
 func (*AwaitSchemaResponse) ProtoMessage() {}
 
 func (x *AwaitSchemaResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[11]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -705,7 +998,7 @@ func (x *AwaitSchemaResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitSchemaResponse.ProtoReflect.Descriptor instead.
 func (*AwaitSchemaResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 type LoadRequest struct {
@@ -716,7 +1009,7 @@ type LoadRequest struct {
 
 func (x *LoadRequest) Reset() {
 	*x = LoadRequest{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -728,7 +1021,7 @@ func (x *LoadRequest) String() string {
 func (*LoadRequest) ProtoMessage() {}
 
 func (x *LoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[12]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -741,7 +1034,7 @@ func (x *LoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadRequest.ProtoReflect.Descriptor instead.
 func (*LoadRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 type LoadResponse struct {
@@ -755,7 +1048,7 @@ type LoadResponse struct {
 
 func (x *LoadResponse) Reset() {
 	*x = LoadResponse{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -767,7 +1060,7 @@ func (x *LoadResponse) String() string {
 func (*LoadResponse) ProtoMessage() {}
 
 func (x *LoadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[13]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -780,7 +1073,7 @@ func (x *LoadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadResponse.ProtoReflect.Descriptor instead.
 func (*LoadResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *LoadResponse) GetBytes() int64 {
@@ -811,7 +1104,7 @@ type ReplicaLoad struct {
 
 func (x *ReplicaLoad) Reset() {
 	*x = ReplicaLoad{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -823,7 +1116,7 @@ func (x *ReplicaLoad) String() string {
 func (*ReplicaLoad) ProtoMessage() {}
 
 func (x *ReplicaLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -836,7 +1129,7 @@ func (x *ReplicaLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaLoad.ProtoReflect.Descriptor instead.
 func (*ReplicaLoad) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReplicaLoad) GetTerm() uint64 {
@@ -882,7 +1175,7 @@ type ActivityRequest struct {
 
 func (x *ActivityRequest) Reset() {
 	*x = ActivityRequest{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1187,7 @@ func (x *ActivityRequest) String() string {
 func (*ActivityRequest) ProtoMessage() {}
 
 func (x *ActivityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1200,7 @@ func (x *ActivityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivityRequest.ProtoReflect.Descriptor instead.
 func (*ActivityRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 type ActivityResponse struct {
@@ -920,7 +1213,7 @@ type ActivityResponse struct {
 
 func (x *ActivityResponse) Reset() {
 	*x = ActivityResponse{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1225,7 @@ func (x *ActivityResponse) String() string {
 func (*ActivityResponse) ProtoMessage() {}
 
 func (x *ActivityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1238,7 @@ func (x *ActivityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivityResponse.ProtoReflect.Descriptor instead.
 func (*ActivityResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ActivityResponse) GetReport() []byte {
@@ -966,7 +1259,7 @@ type HashRequest struct {
 
 func (x *HashRequest) Reset() {
 	*x = HashRequest{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -978,7 +1271,7 @@ func (x *HashRequest) String() string {
 func (*HashRequest) ProtoMessage() {}
 
 func (x *HashRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -991,7 +1284,7 @@ func (x *HashRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashRequest.ProtoReflect.Descriptor instead.
 func (*HashRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HashRequest) GetGroup() uint64 {
@@ -1019,7 +1312,7 @@ type HashResponse struct {
 
 func (x *HashResponse) Reset() {
 	*x = HashResponse{}
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1324,7 @@ func (x *HashResponse) String() string {
 func (*HashResponse) ProtoMessage() {}
 
 func (x *HashResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1337,7 @@ func (x *HashResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashResponse.ProtoReflect.Descriptor instead.
 func (*HashResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HashResponse) GetIndex() uint64 {
@@ -1068,11 +1361,276 @@ func (x *HashResponse) GetState() uint64 {
 	return 0
 }
 
+type RemainsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemainsRequest) Reset() {
+	*x = RemainsRequest{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemainsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemainsRequest) ProtoMessage() {}
+
+func (x *RemainsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemainsRequest.ProtoReflect.Descriptor instead.
+func (*RemainsRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+}
+
+type RemainsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By group.
+	Groups        map[uint64]*Remnant `protobuf:"bytes,1,rep,name=groups,proto3" json:"groups,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Layout        *Layout             `protobuf:"bytes,2,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemainsResponse) Reset() {
+	*x = RemainsResponse{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemainsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemainsResponse) ProtoMessage() {}
+
+func (x *RemainsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemainsResponse.ProtoReflect.Descriptor instead.
+func (*RemainsResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RemainsResponse) GetGroups() map[uint64]*Remnant {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *RemainsResponse) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
+// Remnant is one replica's state.
+type Remnant struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The voters in its latest configuration.
+	Voters []string `protobuf:"bytes,1,rep,name=voters,proto3" json:"voters,omitempty"`
+	Term   uint64   `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	// The end of its log, or zero if it holds nothing.
+	LastTerm      uint64 `protobuf:"varint,3,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
+	LastIndex     uint64 `protobuf:"varint,4,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
+	Rebuilding    bool   `protobuf:"varint,5,opt,name=rebuilding,proto3" json:"rebuilding,omitempty"`
+	Leads         bool   `protobuf:"varint,6,opt,name=leads,proto3" json:"leads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Remnant) Reset() {
+	*x = Remnant{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Remnant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Remnant) ProtoMessage() {}
+
+func (x *Remnant) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Remnant.ProtoReflect.Descriptor instead.
+func (*Remnant) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Remnant) GetVoters() []string {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+func (x *Remnant) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Remnant) GetLastTerm() uint64 {
+	if x != nil {
+		return x.LastTerm
+	}
+	return 0
+}
+
+func (x *Remnant) GetLastIndex() uint64 {
+	if x != nil {
+		return x.LastIndex
+	}
+	return 0
+}
+
+func (x *Remnant) GetRebuilding() bool {
+	if x != nil {
+		return x.Rebuilding
+	}
+	return false
+}
+
+func (x *Remnant) GetLeads() bool {
+	if x != nil {
+		return x.Leads
+	}
+	return false
+}
+
+type ReviveRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Group uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	// Far above any term that the lost replicas can have reached.
+	Term          uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviveRequest) Reset() {
+	*x = ReviveRequest{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviveRequest) ProtoMessage() {}
+
+func (x *ReviveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviveRequest.ProtoReflect.Descriptor instead.
+func (*ReviveRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ReviveRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *ReviveRequest) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+type ReviveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReviveResponse) Reset() {
+	*x = ReviveResponse{}
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReviveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReviveResponse) ProtoMessage() {}
+
+func (x *ReviveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_peer_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReviveResponse.ProtoReflect.Descriptor instead.
+func (*ReviveResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+}
+
 var File_flotilla_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_flotilla_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1bflotilla/peer/v1/peer.proto\x12\x10flotilla.peer.v1\"\x94\x02\n" +
+	"\x1bflotilla/peer/v1/peer.proto\x12\x10flotilla.peer.v1\"\xe7\x02\n" +
 	"\bGreeting\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12!\n" +
@@ -1086,22 +1644,35 @@ const file_flotilla_peer_v1_peer_proto_rawDesc = "" +
 	"datacenter\x12\x12\n" +
 	"\x04rack\x18\a \x01(\tR\x04rack\x12\x12\n" +
 	"\x04join\x18\b \x03(\tR\x04join\x12!\n" +
-	"\fgrpc_address\x18\t \x01(\tR\vgrpcAddress\"F\n" +
+	"\fgrpc_address\x18\t \x01(\tR\vgrpcAddress\x12\x12\n" +
+	"\x04name\x18\n" +
+	" \x01(\tR\x04name\x12\x16\n" +
+	"\x06format\x18\v \x01(\rR\x06format\x12%\n" +
+	"\x0elayout_version\x18\f \x01(\x04R\rlayoutVersion\"F\n" +
 	"\fHelloRequest\x126\n" +
-	"\bgreeting\x18\x01 \x01(\v2\x1a.flotilla.peer.v1.GreetingR\bgreeting\"{\n" +
+	"\bgreeting\x18\x01 \x01(\v2\x1a.flotilla.peer.v1.GreetingR\bgreeting\"\xab\x01\n" +
 	"\rHelloResponse\x126\n" +
 	"\bgreeting\x18\x01 \x01(\v2\x1a.flotilla.peer.v1.GreetingR\bgreeting\x122\n" +
-	"\agenesis\x18\x02 \x01(\v2\x18.flotilla.peer.v1.LayoutR\agenesis\".\n" +
+	"\agenesis\x18\x02 \x01(\v2\x18.flotilla.peer.v1.LayoutR\agenesis\x12.\n" +
+	"\x05newer\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x05newer\".\n" +
 	"\rPledgeRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\"\x10\n" +
-	"\x0ePledgeResponse\"\xaf\x01\n" +
+	"\x0ePledgeResponse\"@\n" +
+	"\fAdmitRequest\x120\n" +
+	"\x06member\x18\x01 \x01(\v2\x18.flotilla.peer.v1.MemberR\x06member\"A\n" +
+	"\rAdmitResponse\x120\n" +
+	"\x06layout\x18\x01 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\xba\x02\n" +
 	"\x06Layout\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12!\n" +
 	"\fcluster_name\x18\x02 \x01(\tR\vclusterName\x122\n" +
 	"\amembers\x18\x03 \x03(\v2\x18.flotilla.peer.v1.MemberR\amembers\x12/\n" +
-	"\x06ranges\x18\x04 \x03(\v2\x17.flotilla.peer.v1.RangeR\x06ranges\"\x99\x01\n" +
+	"\x06ranges\x18\x04 \x03(\v2\x17.flotilla.peer.v1.RangeR\x06ranges\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\x04R\aversion\x12\"\n" +
+	"\rnext_range_id\x18\x06 \x01(\x04R\vnextRangeId\x123\n" +
+	"\bmetadata\x18\a \x01(\v2\x17.flotilla.peer.v1.RangeR\bmetadata\x12\x16\n" +
+	"\x06format\x18\b \x01(\rR\x06format\"\x82\x02\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1f\n" +
@@ -1111,12 +1682,20 @@ const file_flotilla_peer_v1_peer_proto_rawDesc = "" +
 	"datacenter\x18\x04 \x01(\tR\n" +
 	"datacenter\x12\x12\n" +
 	"\x04rack\x18\x05 \x01(\tR\x04rack\x12\x16\n" +
-	"\x06tokens\x18\x06 \x03(\x10R\x06tokens\"[\n" +
+	"\x06tokens\x18\x06 \x03(\x10R\x06tokens\x123\n" +
+	"\x05state\x18\a \x01(\x0e2\x1d.flotilla.peer.v1.MemberStateR\x05state\x12\x1a\n" +
+	"\breplaces\x18\b \x01(\tR\breplaces\x12\x16\n" +
+	"\x06format\x18\t \x01(\rR\x06format\"\xea\x01\n" +
 	"\x05Range\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x10R\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x10R\x03end\x12\x1a\n" +
-	"\breplicas\x18\x04 \x03(\tR\breplicas\"'\n" +
+	"\breplicas\x18\x04 \x03(\tR\breplicas\x12\x1a\n" +
+	"\blearners\x18\x05 \x03(\tR\blearners\x12\x16\n" +
+	"\x06target\x18\x06 \x03(\tR\x06target\x12\x14\n" +
+	"\x05epoch\x18\a \x01(\x04R\x05epoch\x12\x12\n" +
+	"\x04term\x18\b \x01(\x04R\x04term\x12/\n" +
+	"\x13configuration_index\x18\t \x01(\x04R\x12configurationIndex\"'\n" +
 	"\x0fExchangeRequest\x12\x14\n" +
 	"\x05calls\x18\x01 \x01(\fR\x05calls\",\n" +
 	"\x10ExchangeResponse\x12\x18\n" +
@@ -1152,17 +1731,48 @@ const file_flotilla_peer_v1_peer_proto_rawDesc = "" +
 	"\fHashResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x06R\x04rows\x12\x14\n" +
-	"\x05state\x18\x03 \x01(\x06R\x05state2\xaa\x01\n" +
+	"\x05state\x18\x03 \x01(\x06R\x05state\"\x10\n" +
+	"\x0eRemainsRequest\"\xe0\x01\n" +
+	"\x0fRemainsResponse\x12E\n" +
+	"\x06groups\x18\x01 \x03(\v2-.flotilla.peer.v1.RemainsResponse.GroupsEntryR\x06groups\x120\n" +
+	"\x06layout\x18\x02 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\x1aT\n" +
+	"\vGroupsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12/\n" +
+	"\x05value\x18\x02 \x01(\v2\x19.flotilla.peer.v1.RemnantR\x05value:\x028\x01\"\xa7\x01\n" +
+	"\aRemnant\x12\x16\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x1b\n" +
+	"\tlast_term\x18\x03 \x01(\x04R\blastTerm\x12\x1d\n" +
+	"\n" +
+	"last_index\x18\x04 \x01(\x04R\tlastIndex\x12\x1e\n" +
+	"\n" +
+	"rebuilding\x18\x05 \x01(\bR\n" +
+	"rebuilding\x12\x14\n" +
+	"\x05leads\x18\x06 \x01(\bR\x05leads\"9\n" +
+	"\rReviveRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\x10\n" +
+	"\x0eReviveResponse*\xa7\x01\n" +
+	"\vMemberState\x12\x17\n" +
+	"\x13MEMBER_STATE_NORMAL\x10\x00\x12\x18\n" +
+	"\x14MEMBER_STATE_JOINING\x10\x01\x12\x18\n" +
+	"\x14MEMBER_STATE_LEAVING\x10\x02\x12\x15\n" +
+	"\x11MEMBER_STATE_LEFT\x10\x03\x12\x19\n" +
+	"\x15MEMBER_STATE_REMOVING\x10\x04\x12\x19\n" +
+	"\x15MEMBER_STATE_EXPELLED\x10\x052\xf4\x01\n" +
 	"\x11MembershipService\x12H\n" +
 	"\x05Hello\x12\x1e.flotilla.peer.v1.HelloRequest\x1a\x1f.flotilla.peer.v1.HelloResponse\x12K\n" +
-	"\x06Pledge\x12\x1f.flotilla.peer.v1.PledgeRequest\x1a .flotilla.peer.v1.PledgeResponse2i\n" +
+	"\x06Pledge\x12\x1f.flotilla.peer.v1.PledgeRequest\x1a .flotilla.peer.v1.PledgeResponse\x12H\n" +
+	"\x05Admit\x12\x1e.flotilla.peer.v1.AdmitRequest\x1a\x1f.flotilla.peer.v1.AdmitResponse2i\n" +
 	"\x10PartitionService\x12U\n" +
-	"\bExchange\x12!.flotilla.peer.v1.ExchangeRequest\x1a\".flotilla.peer.v1.ExchangeResponse(\x010\x012\xcc\x02\n" +
+	"\bExchange\x12!.flotilla.peer.v1.ExchangeRequest\x1a\".flotilla.peer.v1.ExchangeResponse(\x010\x012\xe9\x03\n" +
 	"\vNodeService\x12Z\n" +
 	"\vAwaitSchema\x12$.flotilla.peer.v1.AwaitSchemaRequest\x1a%.flotilla.peer.v1.AwaitSchemaResponse\x12E\n" +
 	"\x04Load\x12\x1d.flotilla.peer.v1.LoadRequest\x1a\x1e.flotilla.peer.v1.LoadResponse\x12Q\n" +
 	"\bActivity\x12!.flotilla.peer.v1.ActivityRequest\x1a\".flotilla.peer.v1.ActivityResponse\x12G\n" +
-	"\x04Hash\x12\x1d.flotilla.peer.v1.HashRequest\x1a\x1e.flotilla.peer.v1.HashResponse0\x01B\x15Z\x13flotilla/api/peerpbb\x06proto3"
+	"\x04Hash\x12\x1d.flotilla.peer.v1.HashRequest\x1a\x1e.flotilla.peer.v1.HashResponse0\x01\x12N\n" +
+	"\aRemains\x12 .flotilla.peer.v1.RemainsRequest\x1a!.flotilla.peer.v1.RemainsResponse\x12K\n" +
+	"\x06Revive\x12\x1f.flotilla.peer.v1.ReviveRequest\x1a .flotilla.peer.v1.ReviveResponseB\x15Z\x13flotilla/api/peerpbb\x06proto3"
 
 var (
 	file_flotilla_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -1176,58 +1786,82 @@ func file_flotilla_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_flotilla_peer_v1_peer_proto_rawDescData
 }
 
-var file_flotilla_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_flotilla_peer_v1_peer_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_flotilla_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_flotilla_peer_v1_peer_proto_goTypes = []any{
-	(*Greeting)(nil),            // 0: flotilla.peer.v1.Greeting
-	(*HelloRequest)(nil),        // 1: flotilla.peer.v1.HelloRequest
-	(*HelloResponse)(nil),       // 2: flotilla.peer.v1.HelloResponse
-	(*PledgeRequest)(nil),       // 3: flotilla.peer.v1.PledgeRequest
-	(*PledgeResponse)(nil),      // 4: flotilla.peer.v1.PledgeResponse
-	(*Layout)(nil),              // 5: flotilla.peer.v1.Layout
-	(*Member)(nil),              // 6: flotilla.peer.v1.Member
-	(*Range)(nil),               // 7: flotilla.peer.v1.Range
-	(*ExchangeRequest)(nil),     // 8: flotilla.peer.v1.ExchangeRequest
-	(*ExchangeResponse)(nil),    // 9: flotilla.peer.v1.ExchangeResponse
-	(*AwaitSchemaRequest)(nil),  // 10: flotilla.peer.v1.AwaitSchemaRequest
-	(*AwaitSchemaResponse)(nil), // 11: flotilla.peer.v1.AwaitSchemaResponse
-	(*LoadRequest)(nil),         // 12: flotilla.peer.v1.LoadRequest
-	(*LoadResponse)(nil),        // 13: flotilla.peer.v1.LoadResponse
-	(*ReplicaLoad)(nil),         // 14: flotilla.peer.v1.ReplicaLoad
-	(*ActivityRequest)(nil),     // 15: flotilla.peer.v1.ActivityRequest
-	(*ActivityResponse)(nil),    // 16: flotilla.peer.v1.ActivityResponse
-	(*HashRequest)(nil),         // 17: flotilla.peer.v1.HashRequest
-	(*HashResponse)(nil),        // 18: flotilla.peer.v1.HashResponse
-	nil,                         // 19: flotilla.peer.v1.LoadResponse.ReplicasEntry
-	nil,                         // 20: flotilla.peer.v1.ReplicaLoad.LagEntriesEntry
+	(MemberState)(0),            // 0: flotilla.peer.v1.MemberState
+	(*Greeting)(nil),            // 1: flotilla.peer.v1.Greeting
+	(*HelloRequest)(nil),        // 2: flotilla.peer.v1.HelloRequest
+	(*HelloResponse)(nil),       // 3: flotilla.peer.v1.HelloResponse
+	(*PledgeRequest)(nil),       // 4: flotilla.peer.v1.PledgeRequest
+	(*PledgeResponse)(nil),      // 5: flotilla.peer.v1.PledgeResponse
+	(*AdmitRequest)(nil),        // 6: flotilla.peer.v1.AdmitRequest
+	(*AdmitResponse)(nil),       // 7: flotilla.peer.v1.AdmitResponse
+	(*Layout)(nil),              // 8: flotilla.peer.v1.Layout
+	(*Member)(nil),              // 9: flotilla.peer.v1.Member
+	(*Range)(nil),               // 10: flotilla.peer.v1.Range
+	(*ExchangeRequest)(nil),     // 11: flotilla.peer.v1.ExchangeRequest
+	(*ExchangeResponse)(nil),    // 12: flotilla.peer.v1.ExchangeResponse
+	(*AwaitSchemaRequest)(nil),  // 13: flotilla.peer.v1.AwaitSchemaRequest
+	(*AwaitSchemaResponse)(nil), // 14: flotilla.peer.v1.AwaitSchemaResponse
+	(*LoadRequest)(nil),         // 15: flotilla.peer.v1.LoadRequest
+	(*LoadResponse)(nil),        // 16: flotilla.peer.v1.LoadResponse
+	(*ReplicaLoad)(nil),         // 17: flotilla.peer.v1.ReplicaLoad
+	(*ActivityRequest)(nil),     // 18: flotilla.peer.v1.ActivityRequest
+	(*ActivityResponse)(nil),    // 19: flotilla.peer.v1.ActivityResponse
+	(*HashRequest)(nil),         // 20: flotilla.peer.v1.HashRequest
+	(*HashResponse)(nil),        // 21: flotilla.peer.v1.HashResponse
+	(*RemainsRequest)(nil),      // 22: flotilla.peer.v1.RemainsRequest
+	(*RemainsResponse)(nil),     // 23: flotilla.peer.v1.RemainsResponse
+	(*Remnant)(nil),             // 24: flotilla.peer.v1.Remnant
+	(*ReviveRequest)(nil),       // 25: flotilla.peer.v1.ReviveRequest
+	(*ReviveResponse)(nil),      // 26: flotilla.peer.v1.ReviveResponse
+	nil,                         // 27: flotilla.peer.v1.LoadResponse.ReplicasEntry
+	nil,                         // 28: flotilla.peer.v1.ReplicaLoad.LagEntriesEntry
+	nil,                         // 29: flotilla.peer.v1.RemainsResponse.GroupsEntry
 }
 var file_flotilla_peer_v1_peer_proto_depIdxs = []int32{
-	0,  // 0: flotilla.peer.v1.HelloRequest.greeting:type_name -> flotilla.peer.v1.Greeting
-	0,  // 1: flotilla.peer.v1.HelloResponse.greeting:type_name -> flotilla.peer.v1.Greeting
-	5,  // 2: flotilla.peer.v1.HelloResponse.genesis:type_name -> flotilla.peer.v1.Layout
-	6,  // 3: flotilla.peer.v1.Layout.members:type_name -> flotilla.peer.v1.Member
-	7,  // 4: flotilla.peer.v1.Layout.ranges:type_name -> flotilla.peer.v1.Range
-	19, // 5: flotilla.peer.v1.LoadResponse.replicas:type_name -> flotilla.peer.v1.LoadResponse.ReplicasEntry
-	20, // 6: flotilla.peer.v1.ReplicaLoad.lag_entries:type_name -> flotilla.peer.v1.ReplicaLoad.LagEntriesEntry
-	14, // 7: flotilla.peer.v1.LoadResponse.ReplicasEntry.value:type_name -> flotilla.peer.v1.ReplicaLoad
-	1,  // 8: flotilla.peer.v1.MembershipService.Hello:input_type -> flotilla.peer.v1.HelloRequest
-	3,  // 9: flotilla.peer.v1.MembershipService.Pledge:input_type -> flotilla.peer.v1.PledgeRequest
-	8,  // 10: flotilla.peer.v1.PartitionService.Exchange:input_type -> flotilla.peer.v1.ExchangeRequest
-	10, // 11: flotilla.peer.v1.NodeService.AwaitSchema:input_type -> flotilla.peer.v1.AwaitSchemaRequest
-	12, // 12: flotilla.peer.v1.NodeService.Load:input_type -> flotilla.peer.v1.LoadRequest
-	15, // 13: flotilla.peer.v1.NodeService.Activity:input_type -> flotilla.peer.v1.ActivityRequest
-	17, // 14: flotilla.peer.v1.NodeService.Hash:input_type -> flotilla.peer.v1.HashRequest
-	2,  // 15: flotilla.peer.v1.MembershipService.Hello:output_type -> flotilla.peer.v1.HelloResponse
-	4,  // 16: flotilla.peer.v1.MembershipService.Pledge:output_type -> flotilla.peer.v1.PledgeResponse
-	9,  // 17: flotilla.peer.v1.PartitionService.Exchange:output_type -> flotilla.peer.v1.ExchangeResponse
-	11, // 18: flotilla.peer.v1.NodeService.AwaitSchema:output_type -> flotilla.peer.v1.AwaitSchemaResponse
-	13, // 19: flotilla.peer.v1.NodeService.Load:output_type -> flotilla.peer.v1.LoadResponse
-	16, // 20: flotilla.peer.v1.NodeService.Activity:output_type -> flotilla.peer.v1.ActivityResponse
-	18, // 21: flotilla.peer.v1.NodeService.Hash:output_type -> flotilla.peer.v1.HashResponse
-	15, // [15:22] is the sub-list for method output_type
-	8,  // [8:15] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	1,  // 0: flotilla.peer.v1.HelloRequest.greeting:type_name -> flotilla.peer.v1.Greeting
+	1,  // 1: flotilla.peer.v1.HelloResponse.greeting:type_name -> flotilla.peer.v1.Greeting
+	8,  // 2: flotilla.peer.v1.HelloResponse.genesis:type_name -> flotilla.peer.v1.Layout
+	8,  // 3: flotilla.peer.v1.HelloResponse.newer:type_name -> flotilla.peer.v1.Layout
+	9,  // 4: flotilla.peer.v1.AdmitRequest.member:type_name -> flotilla.peer.v1.Member
+	8,  // 5: flotilla.peer.v1.AdmitResponse.layout:type_name -> flotilla.peer.v1.Layout
+	9,  // 6: flotilla.peer.v1.Layout.members:type_name -> flotilla.peer.v1.Member
+	10, // 7: flotilla.peer.v1.Layout.ranges:type_name -> flotilla.peer.v1.Range
+	10, // 8: flotilla.peer.v1.Layout.metadata:type_name -> flotilla.peer.v1.Range
+	0,  // 9: flotilla.peer.v1.Member.state:type_name -> flotilla.peer.v1.MemberState
+	27, // 10: flotilla.peer.v1.LoadResponse.replicas:type_name -> flotilla.peer.v1.LoadResponse.ReplicasEntry
+	28, // 11: flotilla.peer.v1.ReplicaLoad.lag_entries:type_name -> flotilla.peer.v1.ReplicaLoad.LagEntriesEntry
+	29, // 12: flotilla.peer.v1.RemainsResponse.groups:type_name -> flotilla.peer.v1.RemainsResponse.GroupsEntry
+	8,  // 13: flotilla.peer.v1.RemainsResponse.layout:type_name -> flotilla.peer.v1.Layout
+	17, // 14: flotilla.peer.v1.LoadResponse.ReplicasEntry.value:type_name -> flotilla.peer.v1.ReplicaLoad
+	24, // 15: flotilla.peer.v1.RemainsResponse.GroupsEntry.value:type_name -> flotilla.peer.v1.Remnant
+	2,  // 16: flotilla.peer.v1.MembershipService.Hello:input_type -> flotilla.peer.v1.HelloRequest
+	4,  // 17: flotilla.peer.v1.MembershipService.Pledge:input_type -> flotilla.peer.v1.PledgeRequest
+	6,  // 18: flotilla.peer.v1.MembershipService.Admit:input_type -> flotilla.peer.v1.AdmitRequest
+	11, // 19: flotilla.peer.v1.PartitionService.Exchange:input_type -> flotilla.peer.v1.ExchangeRequest
+	13, // 20: flotilla.peer.v1.NodeService.AwaitSchema:input_type -> flotilla.peer.v1.AwaitSchemaRequest
+	15, // 21: flotilla.peer.v1.NodeService.Load:input_type -> flotilla.peer.v1.LoadRequest
+	18, // 22: flotilla.peer.v1.NodeService.Activity:input_type -> flotilla.peer.v1.ActivityRequest
+	20, // 23: flotilla.peer.v1.NodeService.Hash:input_type -> flotilla.peer.v1.HashRequest
+	22, // 24: flotilla.peer.v1.NodeService.Remains:input_type -> flotilla.peer.v1.RemainsRequest
+	25, // 25: flotilla.peer.v1.NodeService.Revive:input_type -> flotilla.peer.v1.ReviveRequest
+	3,  // 26: flotilla.peer.v1.MembershipService.Hello:output_type -> flotilla.peer.v1.HelloResponse
+	5,  // 27: flotilla.peer.v1.MembershipService.Pledge:output_type -> flotilla.peer.v1.PledgeResponse
+	7,  // 28: flotilla.peer.v1.MembershipService.Admit:output_type -> flotilla.peer.v1.AdmitResponse
+	12, // 29: flotilla.peer.v1.PartitionService.Exchange:output_type -> flotilla.peer.v1.ExchangeResponse
+	14, // 30: flotilla.peer.v1.NodeService.AwaitSchema:output_type -> flotilla.peer.v1.AwaitSchemaResponse
+	16, // 31: flotilla.peer.v1.NodeService.Load:output_type -> flotilla.peer.v1.LoadResponse
+	19, // 32: flotilla.peer.v1.NodeService.Activity:output_type -> flotilla.peer.v1.ActivityResponse
+	21, // 33: flotilla.peer.v1.NodeService.Hash:output_type -> flotilla.peer.v1.HashResponse
+	23, // 34: flotilla.peer.v1.NodeService.Remains:output_type -> flotilla.peer.v1.RemainsResponse
+	26, // 35: flotilla.peer.v1.NodeService.Revive:output_type -> flotilla.peer.v1.ReviveResponse
+	26, // [26:36] is the sub-list for method output_type
+	16, // [16:26] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_peer_proto_init() }
@@ -1240,13 +1874,14 @@ func file_flotilla_peer_v1_peer_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_peer_v1_peer_proto_rawDesc), len(file_flotilla_peer_v1_peer_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   21,
+			NumEnums:      1,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   3,
 		},
 		GoTypes:           file_flotilla_peer_v1_peer_proto_goTypes,
 		DependencyIndexes: file_flotilla_peer_v1_peer_proto_depIdxs,
+		EnumInfos:         file_flotilla_peer_v1_peer_proto_enumTypes,
 		MessageInfos:      file_flotilla_peer_v1_peer_proto_msgTypes,
 	}.Build()
 	File_flotilla_peer_v1_peer_proto = out.File

@@ -23,6 +23,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	MembershipService_Hello_FullMethodName  = "/flotilla.peer.v1.MembershipService/Hello"
 	MembershipService_Pledge_FullMethodName = "/flotilla.peer.v1.MembershipService/Pledge"
+	MembershipService_Admit_FullMethodName  = "/flotilla.peer.v1.MembershipService/Admit"
 )
 
 // MembershipServiceClient is the client API for MembershipService service.
@@ -35,6 +36,8 @@ type MembershipServiceClient interface {
 	Hello(ctx context.Context, in *HelloRequest, opts ...grpc.CallOption) (*HelloResponse, error)
 	// Pledge makes an empty node promise, durably, to join no cluster but the one being founded.
 	Pledge(ctx context.Context, in *PledgeRequest, opts ...grpc.CallOption) (*PledgeResponse, error)
+	// Admit makes an empty node a member of the cluster of the node that answers.
+	Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*AdmitResponse, error)
 }
 
 type membershipServiceClient struct {
@@ -65,6 +68,16 @@ func (c *membershipServiceClient) Pledge(ctx context.Context, in *PledgeRequest,
 	return out, nil
 }
 
+func (c *membershipServiceClient) Admit(ctx context.Context, in *AdmitRequest, opts ...grpc.CallOption) (*AdmitResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdmitResponse)
+	err := c.cc.Invoke(ctx, MembershipService_Admit_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MembershipServiceServer is the server API for MembershipService service.
 // All implementations must embed UnimplementedMembershipServiceServer
 // for forward compatibility.
@@ -75,6 +88,8 @@ type MembershipServiceServer interface {
 	Hello(context.Context, *HelloRequest) (*HelloResponse, error)
 	// Pledge makes an empty node promise, durably, to join no cluster but the one being founded.
 	Pledge(context.Context, *PledgeRequest) (*PledgeResponse, error)
+	// Admit makes an empty node a member of the cluster of the node that answers.
+	Admit(context.Context, *AdmitRequest) (*AdmitResponse, error)
 	mustEmbedUnimplementedMembershipServiceServer()
 }
 
@@ -90,6 +105,9 @@ func (UnimplementedMembershipServiceServer) Hello(context.Context, *HelloRequest
 }
 func (UnimplementedMembershipServiceServer) Pledge(context.Context, *PledgeRequest) (*PledgeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Pledge not implemented")
+}
+func (UnimplementedMembershipServiceServer) Admit(context.Context, *AdmitRequest) (*AdmitResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Admit not implemented")
 }
 func (UnimplementedMembershipServiceServer) mustEmbedUnimplementedMembershipServiceServer() {}
 func (UnimplementedMembershipServiceServer) testEmbeddedByValue()                           {}
@@ -148,6 +166,24 @@ func _MembershipService_Pledge_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MembershipService_Admit_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdmitRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MembershipServiceServer).Admit(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: MembershipService_Admit_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MembershipServiceServer).Admit(ctx, req.(*AdmitRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // MembershipService_ServiceDesc is the grpc.ServiceDesc for MembershipService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +198,10 @@ var MembershipService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Pledge",
 			Handler:    _MembershipService_Pledge_Handler,
+		},
+		{
+			MethodName: "Admit",
+			Handler:    _MembershipService_Admit_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
@@ -275,6 +315,8 @@ const (
 	NodeService_Load_FullMethodName        = "/flotilla.peer.v1.NodeService/Load"
 	NodeService_Activity_FullMethodName    = "/flotilla.peer.v1.NodeService/Activity"
 	NodeService_Hash_FullMethodName        = "/flotilla.peer.v1.NodeService/Hash"
+	NodeService_Remains_FullMethodName     = "/flotilla.peer.v1.NodeService/Remains"
+	NodeService_Revive_FullMethodName      = "/flotilla.peer.v1.NodeService/Revive"
 )
 
 // NodeServiceClient is the client API for NodeService service.
@@ -291,6 +333,10 @@ type NodeServiceClient interface {
 	Activity(ctx context.Context, in *ActivityRequest, opts ...grpc.CallOption) (*ActivityResponse, error)
 	// Hash answers twice: with nothing, once a replica waits for a Hash command, and then with its hashes there.
 	Hash(ctx context.Context, in *HashRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HashResponse], error)
+	// Remains describes what the node still has of each group, for a recovery.
+	Remains(ctx context.Context, in *RemainsRequest, opts ...grpc.CallOption) (*RemainsResponse, error)
+	// Revive makes the node's replica the only voter of a group that has lost its majority.
+	Revive(ctx context.Context, in *ReviveRequest, opts ...grpc.CallOption) (*ReviveResponse, error)
 }
 
 type nodeServiceClient struct {
@@ -350,6 +396,26 @@ func (c *nodeServiceClient) Hash(ctx context.Context, in *HashRequest, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type NodeService_HashClient = grpc.ServerStreamingClient[HashResponse]
 
+func (c *nodeServiceClient) Remains(ctx context.Context, in *RemainsRequest, opts ...grpc.CallOption) (*RemainsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemainsResponse)
+	err := c.cc.Invoke(ctx, NodeService_Remains_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *nodeServiceClient) Revive(ctx context.Context, in *ReviveRequest, opts ...grpc.CallOption) (*ReviveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReviveResponse)
+	err := c.cc.Invoke(ctx, NodeService_Revive_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // NodeServiceServer is the server API for NodeService service.
 // All implementations must embed UnimplementedNodeServiceServer
 // for forward compatibility.
@@ -364,6 +430,10 @@ type NodeServiceServer interface {
 	Activity(context.Context, *ActivityRequest) (*ActivityResponse, error)
 	// Hash answers twice: with nothing, once a replica waits for a Hash command, and then with its hashes there.
 	Hash(*HashRequest, grpc.ServerStreamingServer[HashResponse]) error
+	// Remains describes what the node still has of each group, for a recovery.
+	Remains(context.Context, *RemainsRequest) (*RemainsResponse, error)
+	// Revive makes the node's replica the only voter of a group that has lost its majority.
+	Revive(context.Context, *ReviveRequest) (*ReviveResponse, error)
 	mustEmbedUnimplementedNodeServiceServer()
 }
 
@@ -385,6 +455,12 @@ func (UnimplementedNodeServiceServer) Activity(context.Context, *ActivityRequest
 }
 func (UnimplementedNodeServiceServer) Hash(*HashRequest, grpc.ServerStreamingServer[HashResponse]) error {
 	return status.Error(codes.Unimplemented, "method Hash not implemented")
+}
+func (UnimplementedNodeServiceServer) Remains(context.Context, *RemainsRequest) (*RemainsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Remains not implemented")
+}
+func (UnimplementedNodeServiceServer) Revive(context.Context, *ReviveRequest) (*ReviveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Revive not implemented")
 }
 func (UnimplementedNodeServiceServer) mustEmbedUnimplementedNodeServiceServer() {}
 func (UnimplementedNodeServiceServer) testEmbeddedByValue()                     {}
@@ -472,6 +548,42 @@ func _NodeService_Hash_Handler(srv interface{}, stream grpc.ServerStream) error 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type NodeService_HashServer = grpc.ServerStreamingServer[HashResponse]
 
+func _NodeService_Remains_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemainsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).Remains(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_Remains_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).Remains(ctx, req.(*RemainsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _NodeService_Revive_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReviveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(NodeServiceServer).Revive(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: NodeService_Revive_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(NodeServiceServer).Revive(ctx, req.(*ReviveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // NodeService_ServiceDesc is the grpc.ServiceDesc for NodeService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -490,6 +602,14 @@ var NodeService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Activity",
 			Handler:    _NodeService_Activity_Handler,
+		},
+		{
+			MethodName: "Remains",
+			Handler:    _NodeService_Remains_Handler,
+		},
+		{
+			MethodName: "Revive",
+			Handler:    _NodeService_Revive_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -27,10 +27,12 @@ type Identity struct {
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
 	// The cluster that this node promised to join while it was empty.
 	PledgedClusterId string `protobuf:"bytes,2,opt,name=pledged_cluster_id,json=pledgedClusterId,proto3" json:"pledged_cluster_id,omitempty"`
-	// The layout with which the cluster was founded. Unset until the node is a member.
-	Genesis       *Layout `protobuf:"bytes,3,opt,name=genesis,proto3" json:"genesis,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// The layout in which the node became a member, whose version is zero for a founder. Unset until then.
+	Genesis *Layout `protobuf:"bytes,3,opt,name=genesis,proto3" json:"genesis,omitempty"`
+	// The folder's last node was decommissioned, so this one may join a cluster but not found one.
+	Decommissioned bool `protobuf:"varint,4,opt,name=decommissioned,proto3" json:"decommissioned,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Identity) Reset() {
@@ -84,6 +86,13 @@ func (x *Identity) GetGenesis() *Layout {
 	return nil
 }
 
+func (x *Identity) GetDecommissioned() bool {
+	if x != nil {
+		return x.Decommissioned
+	}
+	return false
+}
+
 // Metadata is the state of the metadata group.
 type Metadata struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -92,7 +101,7 @@ type Metadata struct {
 	Layout   *Layout `protobuf:"bytes,2,opt,name=layout,proto3" json:"layout,omitempty"`
 	// The catalog, as JSON.
 	Catalog []byte `protobuf:"bytes,3,opt,name=catalog,proto3" json:"catalog,omitempty"`
-	// The ids of the latest schema changes, so that one that is sent twice is recognised.
+	// The ids of the latest changes, so that one that is sent twice is recognised.
 	RecentChanges []uint64 `protobuf:"fixed64,4,rep,packed,name=recent_changes,json=recentChanges,proto3" json:"recent_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -164,6 +173,7 @@ type MetadataCommand struct {
 	//
 	//	*MetadataCommand_SchemaChange
 	//	*MetadataCommand_Hash
+	//	*MetadataCommand_LayoutChange
 	Command       isMetadataCommand_Command `protobuf_oneof:"command"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -231,6 +241,15 @@ func (x *MetadataCommand) GetHash() *Hash {
 	return nil
 }
 
+func (x *MetadataCommand) GetLayoutChange() *LayoutChange {
+	if x != nil {
+		if x, ok := x.Command.(*MetadataCommand_LayoutChange); ok {
+			return x.LayoutChange
+		}
+	}
+	return nil
+}
+
 type isMetadataCommand_Command interface {
 	isMetadataCommand_Command()
 }
@@ -243,9 +262,15 @@ type MetadataCommand_Hash struct {
 	Hash *Hash `protobuf:"bytes,3,opt,name=hash,proto3,oneof"`
 }
 
+type MetadataCommand_LayoutChange struct {
+	LayoutChange *LayoutChange `protobuf:"bytes,20,opt,name=layout_change,json=layoutChange,proto3,oneof"`
+}
+
 func (*MetadataCommand_SchemaChange) isMetadataCommand_Command() {}
 
 func (*MetadataCommand_Hash) isMetadataCommand_Command() {}
+
+func (*MetadataCommand_LayoutChange) isMetadataCommand_Command() {}
 
 // SchemaChange applies a delta if the catalog is still at the version that it was derived from.
 type SchemaChange struct {
@@ -308,6 +333,68 @@ func (x *SchemaChange) GetDelta() []byte {
 	return nil
 }
 
+// LayoutChange replaces the layout if that is still at the version that it was derived from.
+type LayoutChange struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	BaseVersion uint64                 `protobuf:"varint,2,opt,name=base_version,json=baseVersion,proto3" json:"base_version,omitempty"`
+	// Ranges that have not changed are left out.
+	Layout        *Layout `protobuf:"bytes,3,opt,name=layout,proto3" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LayoutChange) Reset() {
+	*x = LayoutChange{}
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LayoutChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LayoutChange) ProtoMessage() {}
+
+func (x *LayoutChange) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LayoutChange.ProtoReflect.Descriptor instead.
+func (*LayoutChange) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LayoutChange) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *LayoutChange) GetBaseVersion() uint64 {
+	if x != nil {
+		return x.BaseVersion
+	}
+	return 0
+}
+
+func (x *LayoutChange) GetLayout() *Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return nil
+}
+
 // RangeState is what a replica stores beside its rows, in the same transaction.
 type RangeState struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -332,7 +419,7 @@ type RangeState struct {
 
 func (x *RangeState) Reset() {
 	*x = RangeState{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[4]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +431,7 @@ func (x *RangeState) String() string {
 func (*RangeState) ProtoMessage() {}
 
 func (x *RangeState) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[4]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +444,7 @@ func (x *RangeState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangeState.ProtoReflect.Descriptor instead.
 func (*RangeState) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{4}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RangeState) GetFormat() uint32 {
@@ -435,7 +522,7 @@ type OutboxBatch struct {
 
 func (x *OutboxBatch) Reset() {
 	*x = OutboxBatch{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[5]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -447,7 +534,7 @@ func (x *OutboxBatch) String() string {
 func (*OutboxBatch) ProtoMessage() {}
 
 func (x *OutboxBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[5]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -460,7 +547,7 @@ func (x *OutboxBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxBatch.ProtoReflect.Descriptor instead.
 func (*OutboxBatch) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{5}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OutboxBatch) GetTime() int64 {
@@ -488,7 +575,7 @@ type OutboxItem struct {
 
 func (x *OutboxItem) Reset() {
 	*x = OutboxItem{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +587,7 @@ func (x *OutboxItem) String() string {
 func (*OutboxItem) ProtoMessage() {}
 
 func (x *OutboxItem) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +600,7 @@ func (x *OutboxItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxItem.ProtoReflect.Descriptor instead.
 func (*OutboxItem) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{6}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OutboxItem) GetToken() int64 {
@@ -544,7 +631,7 @@ type InstallTables struct {
 
 func (x *InstallTables) Reset() {
 	*x = InstallTables{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +643,7 @@ func (x *InstallTables) String() string {
 func (*InstallTables) ProtoMessage() {}
 
 func (x *InstallTables) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +656,7 @@ func (x *InstallTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallTables.ProtoReflect.Descriptor instead.
 func (*InstallTables) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{7}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InstallTables) GetFromVersion() uint64 {
@@ -613,7 +700,7 @@ type Tidy struct {
 
 func (x *Tidy) Reset() {
 	*x = Tidy{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +712,7 @@ func (x *Tidy) String() string {
 func (*Tidy) ProtoMessage() {}
 
 func (x *Tidy) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +725,7 @@ func (x *Tidy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tidy.ProtoReflect.Descriptor instead.
 func (*Tidy) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{8}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Tidy) GetDelivered() []int64 {
@@ -665,7 +752,7 @@ type Hash struct {
 
 func (x *Hash) Reset() {
 	*x = Hash{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +764,7 @@ func (x *Hash) String() string {
 func (*Hash) ProtoMessage() {}
 
 func (x *Hash) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +777,7 @@ func (x *Hash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hash.ProtoReflect.Descriptor instead.
 func (*Hash) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{9}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hash) GetId() uint64 {
@@ -704,25 +791,31 @@ var File_flotilla_peer_v1_stored_proto protoreflect.FileDescriptor
 
 const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\n" +
-	"\x1dflotilla/peer/v1/stored.proto\x12\x10flotilla.peer.v1\x1a\x1bflotilla/peer/v1/peer.proto\"\x85\x01\n" +
+	"\x1dflotilla/peer/v1/stored.proto\x12\x10flotilla.peer.v1\x1a\x1bflotilla/peer/v1/peer.proto\"\xad\x01\n" +
 	"\bIdentity\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12,\n" +
 	"\x12pledged_cluster_id\x18\x02 \x01(\tR\x10pledgedClusterId\x122\n" +
-	"\agenesis\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\agenesis\"\x99\x01\n" +
+	"\agenesis\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\agenesis\x12&\n" +
+	"\x0edecommissioned\x18\x04 \x01(\bR\x0edecommissioned\"\x99\x01\n" +
 	"\bMetadata\x12\x1a\n" +
 	"\bposition\x18\x01 \x01(\fR\bposition\x120\n" +
 	"\x06layout\x18\x02 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\x12\x18\n" +
 	"\acatalog\x18\x03 \x01(\fR\acatalog\x12%\n" +
-	"\x0erecent_changes\x18\x04 \x03(\x06R\rrecentChanges\"\xa9\x01\n" +
+	"\x0erecent_changes\x18\x04 \x03(\x06R\rrecentChanges\"\xf0\x01\n" +
 	"\x0fMetadataCommand\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12E\n" +
 	"\rschema_change\x18\x02 \x01(\v2\x1e.flotilla.peer.v1.SchemaChangeH\x00R\fschemaChange\x12,\n" +
-	"\x04hash\x18\x03 \x01(\v2\x16.flotilla.peer.v1.HashH\x00R\x04hashB\t\n" +
+	"\x04hash\x18\x03 \x01(\v2\x16.flotilla.peer.v1.HashH\x00R\x04hash\x12E\n" +
+	"\rlayout_change\x18\x14 \x01(\v2\x1e.flotilla.peer.v1.LayoutChangeH\x00R\flayoutChangeB\t\n" +
 	"\acommand\"W\n" +
 	"\fSchemaChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\fbase_version\x18\x02 \x01(\x04R\vbaseVersion\x12\x14\n" +
-	"\x05delta\x18\x03 \x01(\fR\x05delta\"\xa7\x03\n" +
+	"\x05delta\x18\x03 \x01(\fR\x05delta\"s\n" +
+	"\fLayoutChange\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
+	"\fbase_version\x18\x02 \x01(\x04R\vbaseVersion\x120\n" +
+	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\xa7\x03\n" +
 	"\n" +
 	"RangeState\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
@@ -768,34 +861,37 @@ func file_flotilla_peer_v1_stored_proto_rawDescGZIP() []byte {
 	return file_flotilla_peer_v1_stored_proto_rawDescData
 }
 
-var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	(*Identity)(nil),        // 0: flotilla.peer.v1.Identity
 	(*Metadata)(nil),        // 1: flotilla.peer.v1.Metadata
 	(*MetadataCommand)(nil), // 2: flotilla.peer.v1.MetadataCommand
 	(*SchemaChange)(nil),    // 3: flotilla.peer.v1.SchemaChange
-	(*RangeState)(nil),      // 4: flotilla.peer.v1.RangeState
-	(*OutboxBatch)(nil),     // 5: flotilla.peer.v1.OutboxBatch
-	(*OutboxItem)(nil),      // 6: flotilla.peer.v1.OutboxItem
-	(*InstallTables)(nil),   // 7: flotilla.peer.v1.InstallTables
-	(*Tidy)(nil),            // 8: flotilla.peer.v1.Tidy
-	(*Hash)(nil),            // 9: flotilla.peer.v1.Hash
-	nil,                     // 10: flotilla.peer.v1.RangeState.DroppedTablesEntry
-	(*Layout)(nil),          // 11: flotilla.peer.v1.Layout
+	(*LayoutChange)(nil),    // 4: flotilla.peer.v1.LayoutChange
+	(*RangeState)(nil),      // 5: flotilla.peer.v1.RangeState
+	(*OutboxBatch)(nil),     // 6: flotilla.peer.v1.OutboxBatch
+	(*OutboxItem)(nil),      // 7: flotilla.peer.v1.OutboxItem
+	(*InstallTables)(nil),   // 8: flotilla.peer.v1.InstallTables
+	(*Tidy)(nil),            // 9: flotilla.peer.v1.Tidy
+	(*Hash)(nil),            // 10: flotilla.peer.v1.Hash
+	nil,                     // 11: flotilla.peer.v1.RangeState.DroppedTablesEntry
+	(*Layout)(nil),          // 12: flotilla.peer.v1.Layout
 }
 var file_flotilla_peer_v1_stored_proto_depIdxs = []int32{
-	11, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
-	11, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
+	12, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
+	12, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
 	3,  // 2: flotilla.peer.v1.MetadataCommand.schema_change:type_name -> flotilla.peer.v1.SchemaChange
-	9,  // 3: flotilla.peer.v1.MetadataCommand.hash:type_name -> flotilla.peer.v1.Hash
-	10, // 4: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
-	5,  // 5: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
-	6,  // 6: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	10, // 3: flotilla.peer.v1.MetadataCommand.hash:type_name -> flotilla.peer.v1.Hash
+	4,  // 4: flotilla.peer.v1.MetadataCommand.layout_change:type_name -> flotilla.peer.v1.LayoutChange
+	12, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
+	11, // 6: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
+	6,  // 7: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
+	7,  // 8: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_stored_proto_init() }
@@ -807,6 +903,7 @@ func file_flotilla_peer_v1_stored_proto_init() {
 	file_flotilla_peer_v1_stored_proto_msgTypes[2].OneofWrappers = []any{
 		(*MetadataCommand_SchemaChange)(nil),
 		(*MetadataCommand_Hash)(nil),
+		(*MetadataCommand_LayoutChange)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -814,7 +911,7 @@ func file_flotilla_peer_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_peer_v1_stored_proto_rawDesc), len(file_flotilla_peer_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

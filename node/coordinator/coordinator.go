@@ -14,12 +14,12 @@ import (
 
 	"google.golang.org/grpc"
 
-	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/node/link"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
+	"flotilla/raftgroup/gather"
 )
 
 // Network is what the coordinator knows of other nodes. A *raftgroup.Host is one.
@@ -37,77 +37,58 @@ type Replica interface {
 // Config describes a Coordinator.
 type Config struct {
 	Self    raftgroup.NodeID
-	Layout  *peerpb.Layout
 	Network Network
 	Dial    func(raftgroup.NodeID) (grpc.ClientConnInterface, error)
-	// Metadata and Replicas are this node's replicas: of the metadata group, and of ranges by id.
+	// Metadata is this node's replica of the metadata group.
 	Metadata Replica
-	Replicas map[raftgroup.GroupID]Replica
 	// Schema returns this node's catalog.
 	Schema func() *schema.Catalog
 }
 
 // MetadataGroup is the id of the group that holds the layout and the schema.
-const MetadataGroup raftgroup.GroupID = 1
+const MetadataGroup raftgroup.GroupID = ring.MetadataID
 
 // Coordinator implements cluster.Partitions.
 type Coordinator struct {
-	config   Config
-	ring     ring.Ring
-	routes   []*route // in ring order
-	metadata *route
-	links    map[raftgroup.NodeID]*link.Link
-	pending  pending
-	started  time.Time
+	config  Config
+	table   atomic.Pointer[table]
+	relink  gather.Signal
+	pending pending
+	started time.Time
 
 	// A request id is this prefix and a count.
 	idPrefix [8]byte
 	idCount  atomic.Uint64
 }
 
-// New returns a coordinator, which makes progress only while Run runs.
+// New returns a coordinator, which needs a call of SetLayout and makes progress only while Run runs.
 func New(config Config) *Coordinator {
 	c := &Coordinator{
 		config:  config,
-		ring:    ring.New(config.Layout.Ranges),
-		links:   map[raftgroup.NodeID]*link.Link{},
+		relink:  gather.NewSignal(),
 		pending: pending{wake: make(chan struct{}, 1)},
 		started: time.Now(),
 	}
 	rand.Read(c.idPrefix[:])
-	var members []string
-	for _, member := range config.Layout.Members {
-		members = append(members, member.Id)
-		if id := raftgroup.NodeID(member.Id); id != config.Self {
-			c.links[id] = new(link.Link)
-		}
-	}
-	c.metadata = newRoute(MetadataGroup, members, config.Metadata)
-	for _, r := range config.Layout.Ranges {
-		id := raftgroup.GroupID(r.Id)
-		c.routes = append(c.routes, newRoute(id, r.Replicas, config.Replicas[id]))
-	}
+	c.table.Store(new(table))
 	return c
 }
 
 // Run keeps the links open and sweeps the waiting requests. When ctx ends, it fails those that are left.
 func (c *Coordinator) Run(ctx context.Context) {
 	var wg sync.WaitGroup
-	for peer, l := range c.links {
-		dial := func() (grpc.ClientConnInterface, error) { return c.config.Dial(peer) }
-		wg.Go(func() { l.Run(ctx, dial, c, func() { c.abandon(peer) }) })
-	}
+	wg.Go(func() { c.keepLinks(ctx) })
 	c.sweepUntil(ctx)
 	wg.Wait()
 }
 
 // Spans cuts span at the boundaries of ranges.
-func (c *Coordinator) Spans(span token.Span) []token.Span { return c.ring.Cut(span) }
+func (c *Coordinator) Spans(span token.Span) []token.Span { return c.table.Load().ring.Cut(span) }
 
 // Leader returns the leader of the range that holds t, as far as this node knows, or "".
 func (c *Coordinator) Leader(t token.Token) raftgroup.NodeID { return c.leader(c.routeOf(t)) }
 
-func (c *Coordinator) routeOf(t token.Token) *route { return c.routes[c.ring.Find(t)] }
+func (c *Coordinator) routeOf(t token.Token) *route { return c.table.Load().routeOf(t) }
 
 // clock is monotonic, and half the cost of time.Now.
 func (c *Coordinator) clock() time.Duration { return time.Since(c.started) }

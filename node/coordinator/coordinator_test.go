@@ -47,17 +47,18 @@ func (s *scripted) Serve(call link.Call, to link.Replier) {
 
 // write sends a write with no timestamp, which needs a request id, to one scripted range for each token.
 func write(ranges ...*scripted) error {
-	layout := &peerpb.Layout{Members: []*peerpb.Member{{Id: "self"}}}
-	config := Config{Self: "self", Layout: layout, Network: ranges[0], Schema: schema.Empty, Replicas: map[raftgroup.GroupID]Replica{}}
+	layout := &peerpb.Layout{Members: []*peerpb.Member{{Id: "self"}}, Metadata: new(peerpb.Range)}
+	config, replicas := Config{Self: "self", Network: ranges[0], Schema: schema.Empty}, map[raftgroup.GroupID]Replica{}
 	w := &partition.Write{Consistency: partition.Quorum}
 	for i, r := range ranges {
 		layout.Ranges = append(layout.Ranges, &peerpb.Range{Id: uint64(i), End: int64(i), Replicas: []string{"self"}})
-		config.Replicas[raftgroup.GroupID(i)] = r
+		replicas[raftgroup.GroupID(i)] = r
 		w.Mutations = append(w.Mutations, partition.Mutation{
 			Token: token.Token(i), Key: []byte{1}, Changes: []partition.Change{{Timestamp: partition.NoTimestamp}},
 		})
 	}
 	c, done := New(config), make(chan error, 1)
+	c.SetLayout(layout, replicas)
 	ctx, stop := context.WithCancel(context.Background())
 	defer time.Sleep(time.Second)
 	defer stop()

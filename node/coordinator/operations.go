@@ -45,10 +45,11 @@ func (c *Coordinator) Write(write *partition.Write, done func(partition.Outcome,
 		done(partition.Outcome{}, nil)
 		return
 	}
-	first := c.routeOf(write.Mutations[0].Token)
+	routes := c.table.Load()
+	first := routes.routeOf(write.Mutations[0].Token)
 	for i := 1; i < len(write.Mutations); i++ {
 		switch {
-		case c.routeOf(write.Mutations[i].Token) == first:
+		case routes.routeOf(write.Mutations[i].Token) == first:
 		case write.Kind == partition.LoggedBatch:
 			c.propose(c.batchOrigin(write), write, write.Mutations, command.Logged, done)
 			return
@@ -100,9 +101,9 @@ func (c *Coordinator) propose(to *route, write *partition.Write, mutations []par
 
 // writeInParts sends each range its share of a write that promises nothing across ranges.
 func (c *Coordinator) writeInParts(write *partition.Write, done func(partition.Outcome, error)) {
-	parts := map[*route][]partition.Mutation{}
+	parts, routes := map[*route][]partition.Mutation{}, c.table.Load()
 	for _, mutation := range write.Mutations {
-		to := c.routeOf(mutation.Token)
+		to := routes.routeOf(mutation.Token)
 		parts[to] = append(parts[to], mutation)
 	}
 	var (
@@ -138,19 +139,23 @@ func (c *Coordinator) Deliver(t token.Token, op link.Op, delivery []byte, done f
 
 // ProposeMetadata commits a command in the metadata group. It may be applied twice.
 func (c *Coordinator) ProposeMetadata(command []byte, done func(result []byte, err error)) {
-	c.call(c.metadata, link.Propose, command, done)
+	c.call(c.table.Load().metadata, link.Propose, command, done)
 }
 
 // ReachesMetadata reports whether a majority of the metadata group is in reach.
-func (c *Coordinator) ReachesMetadata() bool { return c.alive(c.metadata) >= c.metadata.majority() }
+func (c *Coordinator) ReachesMetadata() bool {
+	metadata := c.table.Load().metadata
+	return c.alive(metadata) >= metadata.majority()
+}
 
 // AwaitTables returns once every range has the table descriptors of a catalog version.
 func (c *Coordinator) AwaitTables(version schema.Version) (failure error) {
-	answers := make(chan error, len(c.routes))
-	for _, to := range c.routes {
+	routes := c.table.Load().routes
+	answers := make(chan error, len(routes))
+	for _, to := range routes {
 		c.call(to, link.AwaitTables, link.EncodeNumber(uint64(version)), func(_ []byte, err error) { answers <- err })
 	}
-	for range c.routes {
+	for range routes {
 		failure = cmp.Or(<-answers, failure)
 	}
 	return failure
@@ -158,7 +163,7 @@ func (c *Coordinator) AwaitTables(version schema.Version) (failure error) {
 
 func (c *Coordinator) call(to *route, op link.Op, payload []byte, done func([]byte, error)) {
 	r := c.newRequest(to, op, payload, partition.Quorum)
-	if to == c.metadata || op == link.AwaitTables {
+	if to.group == MetadataGroup || op == link.AwaitTables {
 		r.timeout = schemaTimeout
 	}
 	r.onPayload = done

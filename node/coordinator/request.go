@@ -64,6 +64,10 @@ func needsAll(level partition.Consistency) bool {
 
 // attempt sends r to the best replica, or leaves it for the sweeper if there is none.
 func (c *Coordinator) attempt(r *request) {
+	routes := c.table.Load()
+	if r.route.table != routes {
+		r.route = routes.current(r.route)
+	}
 	if needsAll(r.consistency) && !r.unknown && c.alive(r.route) < len(r.route.replicas) {
 		c.giveUp(r)
 		return
@@ -80,7 +84,7 @@ func (c *Coordinator) attempt(r *request) {
 	case target == c.config.Self:
 		local.Serve(call, c)
 	case target != "":
-		c.links[target].Serve(call, c)
+		routes.send(target, call, c)
 	}
 }
 
@@ -202,6 +206,6 @@ func (c *Coordinator) isStuck(r *request, waited time.Duration) bool {
 	case !c.reachable(r.target):
 		return true
 	}
-	leader := c.leader(r.route)
+	leader := c.leader(c.table.Load().current(r.route))
 	return r.op.NeedsLeader() && leader != "" && leader != r.target
 }

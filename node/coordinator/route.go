@@ -9,28 +9,23 @@ import (
 
 // route is the way to one group.
 type route struct {
+	table    *table
 	group    raftgroup.GroupID
-	replicas []raftgroup.NodeID
-	local    Replica // nil if this node has none
-	// guess is the position in replicas of the likely leader, for a node with no replica to ask.
+	replicas []raftgroup.NodeID // the voters
+	// candidates adds the learners, as one of them may have been promoted and elected since the layout was published.
+	candidates []raftgroup.NodeID
+	local      Replica // nil if this node has none that serves
+	// guess is the position in candidates of the likely leader, for a node with no replica to ask.
 	guess atomic.Int32
-}
-
-func newRoute(group raftgroup.GroupID, replicas []string, local Replica) *route {
-	r := &route{group: group, local: local}
-	for _, id := range replicas {
-		r.replicas = append(r.replicas, raftgroup.NodeID(id))
-	}
-	return r
 }
 
 func (r *route) majority() int { return len(r.replicas)/2 + 1 }
 
 // redirect follows the hint of a replica that could not serve a call, or else moves on to the next one.
 func (r *route) redirect(from, hint raftgroup.NodeID) {
-	next := slices.Index(r.replicas, hint)
+	next := slices.Index(r.candidates, hint)
 	if next < 0 {
-		next = (slices.Index(r.replicas, from) + 1) % len(r.replicas)
+		next = (slices.Index(r.candidates, from) + 1) % len(r.candidates)
 	}
 	r.guess.Store(int32(next))
 }
@@ -62,8 +57,8 @@ func (c *Coordinator) leader(r *route) raftgroup.NodeID {
 // guess returns a reachable replica, the likely leader first, or "".
 func (c *Coordinator) guess(r *route) raftgroup.NodeID {
 	first := int(r.guess.Load())
-	for i := range r.replicas {
-		if node := r.replicas[(first+i)%len(r.replicas)]; c.reachable(node) {
+	for i := range r.candidates {
+		if node := r.candidates[(first+i)%len(r.candidates)]; c.reachable(node) {
 			return node
 		}
 	}

@@ -147,6 +147,8 @@ func (f *Formation) found(ctx context.Context, names []string, greetings []*peer
 		})
 	}
 	genesis.Ranges = ring.Found(genesis.Members)
+	genesis.NextRangeId = ring.FirstRangeID + uint64(len(genesis.Ranges))
+	genesis.Metadata = &peerpb.Range{Id: ring.MetadataID, Replicas: ring.IDs(genesis.Members), Target: ring.IDs(genesis.Members)}
 	pledge := &peerpb.PledgeRequest{ClusterId: genesis.ClusterId}
 	for _, name := range names[1:] {
 		_, err := ask(ctx, f.directory, name, peerpb.MembershipServiceClient.Pledge, pledge)

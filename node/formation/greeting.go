@@ -2,6 +2,7 @@ package formation
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -73,4 +74,15 @@ func (f *Formation) Pledge(_ context.Context, request *peerpb.PledgeRequest) (*p
 		identity.PledgedClusterId = request.ClusterId
 		return nil
 	})
+}
+
+// GreetAll greets the nodes in the --join list and the other members.
+func (f *Formation) GreetAll(ctx context.Context) []*peerpb.HelloResponse {
+	names := slices.Clone(f.self.Join)
+	for _, member := range f.directory.Layout().GetMembers() {
+		if member.Id != f.folder.Identity().NodeId && !slices.Contains(names, member.Name) {
+			names = append(names, member.Name)
+		}
+	}
+	return f.Greet(ctx, names)
 }

@@ -33,6 +33,7 @@ const recentChanges = 4096
 type State struct {
 	path    string
 	catalog atomic.Pointer[schema.Catalog]
+	layout  atomic.Pointer[peerpb.Layout]
 	durable atomic.Pointer[raftgroup.Position]
 	hashes  digest.Waiters
 
@@ -40,6 +41,7 @@ type State struct {
 	record   *peerpb.Metadata
 	unstored bool
 	watchers []func(before, after *schema.Catalog)
+	onLayout func()
 }
 
 // Open reads the state at path, or starts from genesis if there is none. If the file is damaged, it starts
@@ -51,6 +53,7 @@ func Open(path string, genesis *peerpb.Layout) (state *State, damaged bool, err 
 		return nil, false, err
 	}
 	state.catalog.Store(first)
+	state.layout.Store(genesis)
 	state.durable.Store(new(raftgroup.Position))
 	err = state.load()
 	if damaged = errors.Is(err, folder.ErrDamaged); damaged || errors.Is(err, fs.ErrNotExist) {
@@ -79,18 +82,14 @@ func (s *State) markDurable() {
 }
 
 func (s *State) publish(after *schema.Catalog) {
+	if before := s.layout.Swap(s.record.Layout); before != s.record.Layout && s.onLayout != nil {
+		s.onLayout()
+	}
 	if before := s.catalog.Swap(after); before.Version != after.Version {
 		for _, changed := range s.watchers {
 			changed(before, after)
 		}
 	}
-}
-
-// Layout returns the members and the ranges.
-func (s *State) Layout() *peerpb.Layout {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.record.Layout
 }
 
 // Schema returns the catalog.
@@ -110,6 +109,10 @@ func (s *State) Apply(entry *raftgroup.Entry) {
 	catalog := s.Schema()
 	for i, encoded := range entry.Commands {
 		command := decodeCommand(encoded)
+		if change := command.GetLayoutChange(); change != nil {
+			entry.Results[i] = s.applyLayout(change)
+			continue
+		}
 		change := command.GetSchemaChange()
 		if change == nil {
 			s.hashes.Reach(command.GetHash().Id, func() digest.Pinned { return s.pin(catalog, entry.Index) })
@@ -122,8 +125,7 @@ func (s *State) Apply(entry *raftgroup.Entry) {
 			next, err := catalog.Apply(delta)
 			mustSucceed(err)
 			catalog = next
-			recent := append(s.record.RecentChanges, change.Id)
-			s.record.RecentChanges = recent[max(0, len(recent)-recentChanges):]
+			s.remember(change.Id)
 		}
 		entry.Results[i] = slices.Contains(s.record.RecentChanges, change.Id)
 	}
@@ -132,9 +134,16 @@ func (s *State) Apply(entry *raftgroup.Entry) {
 		encoded, err := json.Marshal(catalog)
 		mustSucceed(err)
 		s.record.Catalog = encoded
+	}
+	if catalog != s.Schema() || s.record.Layout != s.Layout() {
 		mustSucceed(s.storeIfRoom())
 		s.publish(catalog)
 	}
+}
+
+func (s *State) remember(change uint64) {
+	recent := append(s.record.RecentChanges, change)
+	s.record.RecentChanges = recent[max(0, len(recent)-recentChanges):]
 }
 
 // Hashes is where to wait for a command from NewHash.

@@ -4,6 +4,7 @@
 package peers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 	"flotilla/api/peerpb"
 	"flotilla/api/vtcodec"
+	"flotilla/node/ring"
 	"flotilla/raftgroup"
 )
 
@@ -42,9 +44,9 @@ type Directory struct {
 	dial        Dialer
 	credentials credentials.TransportCredentials
 
-	mu        sync.Mutex
-	clusterID string
-	peers     map[string]*peer
+	mu     sync.Mutex
+	layout *peerpb.Layout // the newest heard of, or nil
+	peers  map[string]*peer
 }
 
 type peer struct {
@@ -63,24 +65,41 @@ func NewDirectory(self string, dial Dialer) *Directory {
 	return &Directory{self: self, dial: dial, credentials: insecure.NewCredentials(), peers: map[string]*peer{}}
 }
 
-// SetLayout names the cluster and its members.
+// SetLayout names the cluster and its members, unless a later layout has. It closes the connections to all others.
 func (d *Directory) SetLayout(layout *peerpb.Layout) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.clusterID = layout.ClusterId
-	for _, member := range layout.Members {
-		if d.peers[member.Id] == nil {
-			d.peers[member.Id] = new(peer)
-		}
-		d.peers[member.Id].member = member
+	if d.layout != nil && layout.Version <= d.layout.Version {
+		return
 	}
+	former := d.peers
+	d.layout, d.peers = layout, map[string]*peer{}
+	for _, member := range layout.Members {
+		if member.State != ring.Expelled {
+			d.peers[member.Id] = cmp.Or(former[member.Id], new(peer))
+			d.peers[member.Id].member = member
+			delete(former, member.Id)
+		}
+	}
+	for _, p := range former {
+		if p.conn != nil {
+			go p.conn.Close() // it waits for the dialler, which takes mu
+		}
+	}
+}
+
+// Layout returns the newest layout heard of, whose ranges may be left out. It is nil until the node is a member.
+func (d *Directory) Layout() *peerpb.Layout {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.layout
 }
 
 // Learn notes the addresses in a greeting, if it comes from a member.
 func (d *Directory) Learn(greeting *peerpb.Greeting) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if p := d.peers[greeting.GetNodeId()]; p != nil && greeting.ClusterId == d.clusterID {
+	if p := d.peers[greeting.GetNodeId()]; p != nil && greeting.ClusterId == d.layout.GetClusterId() {
 		p.greeting = greeting
 	}
 }
@@ -90,6 +109,9 @@ func (d *Directory) Addresses(id string) (cql, peer string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	p := d.peers[id]
+	if p == nil {
+		return "", ""
+	}
 	if p.greeting != nil {
 		return p.greeting.CqlAddress, p.greeting.PeerAddress
 	}
@@ -116,7 +138,7 @@ func (d *Directory) Conn(id raftgroup.NodeID) (grpc.ClientConnInterface, error) 
 	}
 	if p.conn == nil {
 		conn, err := d.Connect(string(id),
-			grpc.WithPerRPCCredentials(envelope{cluster: d.clusterID, from: d.self, to: string(id)}),
+			grpc.WithPerRPCCredentials(envelope{cluster: d.layout.GetClusterId(), from: d.self, to: string(id)}),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 				return d.dial(ctx, d.nextAddress(p))
 			}))
@@ -161,7 +183,7 @@ func (d *Directory) Connect(address string, options ...grpc.DialOption) (*grpc.C
 // Redial drops the connection to a member that does not answer on it, as another node may have its address.
 func (d *Directory) Redial(id string) {
 	d.mu.Lock()
-	p := d.peers[id]
+	p := cmp.Or(d.peers[id], new(peer))
 	conn := p.conn
 	p.conn, p.dials = nil, 0
 	d.mu.Unlock()

@@ -75,8 +75,8 @@ func (d *Directory) checkEnvelope(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
-	case header(ctx, clusterHeader) != d.clusterID:
-		return status.Errorf(codes.PermissionDenied, "this node belongs to cluster %s", d.clusterID)
+	case header(ctx, clusterHeader) != d.layout.GetClusterId():
+		return status.Errorf(codes.PermissionDenied, "this node belongs to cluster %s", d.layout.GetClusterId())
 	case header(ctx, toHeader) != d.self:
 		return status.Errorf(codes.PermissionDenied, "this is node %s", d.self)
 	case d.peers[header(ctx, fromHeader)] == nil:

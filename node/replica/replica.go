@@ -25,6 +25,7 @@ type Config struct {
 	Self  raftgroup.NodeID
 	ID    raftgroup.GroupID
 	Span  token.Span
+	Epoch uint64
 	Group raftgroup.GroupConfig
 	Path  string
 	Host  *raftgroup.Host
@@ -33,6 +34,8 @@ type Config struct {
 	Staleness time.Duration
 	// Deliver commits an outbox item in the range that holds a token.
 	Deliver func(t token.Token, op link.Op, command []byte, done func([]byte, error))
+	// Alone tells whether no other node has a replica from which to rebuild this one.
+	Alone func() bool
 	// Wake asks for a call of Tend. It must not block.
 	Wake func()
 	// OnFailure reports an error that only a restart can cure.
@@ -115,7 +118,7 @@ func (r *Replica) open() (err error) {
 
 // reportDamage returns an error if the range cannot be rebuilt. Its file must then be left as it is.
 func (r *Replica) reportDamage(damage error) error {
-	if len(r.config.Group.Voters) == 1 {
+	if r.config.Alone() {
 		return fmt.Errorf("%w; %s is the only replica, and is left as it is: restore the data folder from a backup", damage, r.config.Path)
 	}
 	r.config.Logger.Error("the range's file is damaged; rebuilding it from the other replicas", "error", damage)

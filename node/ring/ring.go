@@ -64,6 +64,9 @@ const (
 	// MaxReplicas is the number of copies of a range, in a cluster with that many nodes.
 	MaxReplicas = 3
 
+	// MetadataID is the id of the group that holds the layout and the schema.
+	MetadataID = 1
+
 	// FirstRangeID leaves the ids below it to groups that hold no rows.
 	FirstRangeID = 2
 )
@@ -82,6 +85,7 @@ func Found(members []*peerpb.Member) []*peerpb.Range {
 		owner := i % len(members)
 		members[owner].Tokens = append(members[owner].Tokens, end)
 		ranges[i] = &peerpb.Range{Id: uint64(FirstRangeID + i), Start: start, End: end, Replicas: walk(members, owner)}
+		ranges[i].Target = ranges[i].Replicas
 		start = end
 	}
 	return ranges

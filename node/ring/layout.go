@@ -1,0 +1,91 @@
+package ring
+
+import (
+	"cmp"
+	"slices"
+
+	"flotilla/api/peerpb"
+)
+
+// The states of a member.
+const (
+	Normal   = peerpb.MemberState_MEMBER_STATE_NORMAL
+	Joining  = peerpb.MemberState_MEMBER_STATE_JOINING
+	Leaving  = peerpb.MemberState_MEMBER_STATE_LEAVING
+	Left     = peerpb.MemberState_MEMBER_STATE_LEFT
+	Removing = peerpb.MemberState_MEMBER_STATE_REMOVING
+	Expelled = peerpb.MemberState_MEMBER_STATE_EXPELLED
+)
+
+// IDs returns the ids of members.
+func IDs(members []*peerpb.Member) []string {
+	ids := make([]string, len(members))
+	for i, member := range members {
+		ids[i] = member.Id
+	}
+	return ids
+}
+
+// Groups returns the metadata group and the ranges.
+func Groups(layout *peerpb.Layout) []*peerpb.Range {
+	return append([]*peerpb.Range{layout.Metadata}, layout.Ranges...)
+}
+
+// Group returns the range, or the metadata group, with the given id, or nil.
+func Group(layout *peerpb.Layout, id uint64) *peerpb.Range {
+	if id == MetadataID {
+		return layout.Metadata
+	}
+	if i := slices.IndexFunc(layout.Ranges, func(r *peerpb.Range) bool { return r.Id == id }); i >= 0 {
+		return layout.Ranges[i]
+	}
+	return nil
+}
+
+// Holds tells whether a node has a replica of a range, or is to get one.
+func Holds(r *peerpb.Range, node string) bool {
+	return slices.Contains(r.Replicas, node) || slices.Contains(r.Learners, node) || slices.Contains(r.Target, node)
+}
+
+// Settled tells whether a range has the replicas that it should have, and no others.
+func Settled(r *peerpb.Range) bool { return len(r.Learners) == 0 && sameNodes(r.Replicas, r.Target) }
+
+func sameNodes(a, b []string) bool {
+	return len(a) == len(b) && !slices.ContainsFunc(a, func(id string) bool { return !slices.Contains(b, id) })
+}
+
+// Publish enters what a range's leader says of it, unless the layout knows better. If the range has split, child
+// gets the rest of its span and the replicas that it had before, which include all of the child's founders.
+func Publish(layout *peerpb.Layout, said *peerpb.Range, child uint64) {
+	r := Group(layout, said.Id)
+	if r == nil {
+		return // it is a child, and its parent's leader has yet to publish
+	}
+	if said.Epoch > r.Epoch {
+		rest := &peerpb.Range{
+			Id: child, Start: said.End, End: r.End, Epoch: said.Epoch,
+			Replicas: slices.Clone(r.Replicas), Learners: slices.Clone(r.Learners), Target: slices.Clone(r.Target),
+		}
+		if said.End == r.End {
+			rest.Start, rest.End = r.Start, said.Start
+		}
+		r.Start, r.End, r.Epoch = said.Start, said.End, said.Epoch
+		layout.Ranges = append(layout.Ranges, rest)
+		slices.SortFunc(layout.Ranges, func(a, b *peerpb.Range) int { return cmp.Compare(a.End, b.End) })
+	}
+	// The term comes first, as a recovered group may have gone back to an earlier index.
+	if cmp.Or(cmp.Compare(said.Term, r.Term), cmp.Compare(said.ConfigurationIndex, r.ConfigurationIndex)) > 0 {
+		r.Replicas, r.Learners, r.Term, r.ConfigurationIndex = said.Replicas, said.Learners, said.Term, said.ConfigurationIndex
+	}
+}
+
+// Knows tells whether the layout's entry for a range already holds all that its leader says.
+func Knows(r, said *peerpb.Range) bool {
+	return r.Epoch >= said.Epoch && sameNodes(r.Replicas, said.Replicas) && sameNodes(r.Learners, said.Learners) &&
+		(r.Term == 0 || r.ConfigurationIndex == said.ConfigurationIndex)
+}
+
+// Announced tells whether drivers should know of a member.
+func Announced(m *peerpb.Member) bool {
+	return m.GetId() != "" && (m.State == Normal || m.State == Leaving)
+}
