@@ -164,6 +164,7 @@ func (a *applier) loadRow() {
 	a.fresh.Load(a.regular.finder.row(&a.sources, a.key))
 	a.fresh.Cover(a.cover, a.key[len(a.prefix):])
 	a.fresh.Purge(a.now)
+	a.fresh.DropColumns(func(id schema.ColumnID) bool { return a.table.ColumnByID(id) == nil })
 }
 
 func (a *applier) writeInterval(c *partition.Change, stamp row.Stamp) {

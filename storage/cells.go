@@ -26,6 +26,9 @@ func (a *applier) makeCells(c *partition.Change, timestamp partition.Micros, pos
 	}
 	for i := range c.Edits {
 		edit := &c.Edits[i]
+		if a.table.ColumnByID(edit.Column) == nil {
+			continue // dropped since the write was planned
+		}
 		slot := row.ColumnSlot(edit.Column)
 		switch edit.Op {
 		case partition.Set:
@@ -36,15 +39,11 @@ func (a *applier) makeCells(c *partition.Change, timestamp partition.Micros, pos
 			cell := a.addCell(slot, &dead)
 			cell.Dead, cell.Timestamp = true, timestamp-1
 		case partition.SetElement:
-			if order, ok := a.order(edit); ok {
-				cell := a.addCell(slot, &live)
-				cell.Element, cell.Order, cell.Path, cell.Value = true, order, edit.Path, edit.Value
-			}
+			cell := a.addCell(slot, &live)
+			cell.Element, cell.Order, cell.Path, cell.Value = true, a.order(edit), edit.Path, edit.Value
 		case partition.DeleteElement:
-			if order, ok := a.order(edit); ok {
-				cell := a.addCell(slot, &dead)
-				cell.Element, cell.Order, cell.Path, cell.Dead = true, order, order, true
-			}
+			cell, order := a.addCell(slot, &dead), a.order(edit)
+			cell.Element, cell.Order, cell.Path, cell.Dead = true, order, order, true
 		case partition.Append, partition.Prepend:
 			key := a.listKey(edit.Op, position, i)
 			cell := a.addCell(slot, &live)
@@ -60,19 +59,15 @@ func (a *applier) addCell(slot row.Slot, stamp *row.Stamp) *row.Cell {
 	return &a.cells[len(a.cells)-1]
 }
 
-// order returns an element's path as it sorts, or false if its column has been dropped.
-func (a *applier) order(edit *partition.Edit) ([]byte, bool) {
-	column := a.table.ColumnByID(edit.Column)
-	if column == nil {
-		return nil, false
-	}
-	pathType := column.Type.PathType()
+// order returns an element's path as it sorts.
+func (a *applier) order(edit *partition.Edit) []byte {
+	pathType := a.table.ColumnByID(edit.Column).Type.PathType()
 	if pathType.Kind == types.KindBlob || pathType.IsString() {
-		return edit.Path, true
+		return edit.Path
 	}
 	start := len(a.made)
 	a.made = pathType.AppendKey(a.made, edit.Path, false)
-	return a.made[start:], true
+	return a.made[start:]
 }
 
 // listKey places a new list element, in the same place each time that the command is applied.

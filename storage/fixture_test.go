@@ -83,6 +83,8 @@ type fixture struct {
 	applied int
 	now     partition.Micros
 	failed  chan error
+	// plannedCut is where the model test will split next.
+	plannedCut token.Token
 }
 
 // manualStore flushes and merges only when a test says so.

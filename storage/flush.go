@@ -116,6 +116,14 @@ func (r *Range) writeFrozen(state []byte, clock partition.Micros) (err error) {
 				trees[id.Table] = tree
 			}
 		}
+		for table, columns := range v.frozen.droppedColumns() {
+			tree, flushed := trees[table]
+			if !flushed {
+				tree = contents.Trees[table]
+			}
+			tree.DroppedColumns = slices.Concat(tree.DroppedColumns, columns)
+			trees[table] = tree
+		}
 		for _, table := range dropped {
 			trees[table] = file.Tree{Runs: contents.Trees[table].Runs, Dropped: true}
 		}

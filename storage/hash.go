@@ -19,9 +19,9 @@ func (r *Range) Hash() func() (uint64, error) {
 		return func() (uint64, error) { return 0, err }
 	}
 	clock, ids := row.SecondsOf(r.clock), v.tableIDs()
-	tables := make([]sources, len(ids))
+	tables, dropped := make([]sources, len(ids)), make([][]schema.ColumnID, len(ids))
 	for i, id := range ids {
-		tables[i] = v.table(id, v.active.Written(), nil)
+		tables[i], dropped[i] = v.table(id, v.active.Written(), nil), v.droppedColumns(id)
 	}
 	return func() (sum uint64, err error) {
 		defer r.release(v, &err)
@@ -30,7 +30,7 @@ func (r *Range) Hash() func() (uint64, error) {
 		defer w.release()
 		digest := xxhash.New()
 		for i, id := range ids {
-			w.sources, w.clock, w.whole = tables[i], clock, true
+			w.sources, w.droppedColumns, w.clock, w.whole = tables[i], dropped[i], clock, true
 			hashTable(digest, id, w)
 		}
 		return digest.Sum64(), nil

@@ -23,6 +23,9 @@ type merge struct {
 	next     []byte         // the first key not yet merged
 	clock    row.Seconds
 	whole    bool
+	// droppedColumns are gone for good once a whole merge ends.
+	droppedColumns []schema.ColumnID
+	inputBytes     int64
 	// paused goes on when this merge ends. The two have no run in common.
 	paused *merge
 }
@@ -35,11 +38,20 @@ func (m *merge) concerns(table schema.TableID) bool {
 func (r *Range) mergeStep() bool {
 	r.merging.Lock()
 	defer r.merging.Unlock()
-	f := r.view.Load().file
-	if f.err() != nil {
+	// A split or rewrite would have to copy all that a merge writes, so merges wait for it unless runs pile up.
+	v := r.view.Load()
+	if v.file.err() != nil || r.successor.Load() != nil && !hasRunsOver(v.edition.Trees, maxRuns) {
 		return false
 	}
-	worked, err := r.removeDropped()
+	worked, _ := r.stepMerge() // the range reports its own failure
+	return worked
+}
+
+// stepMerge is mergeStep for a caller that holds merging.
+func (r *Range) stepMerge() (worked bool, err error) {
+	defer r.showMerge()
+	f := r.view.Load().file
+	worked, err = r.removeDropped()
 	if err == nil && !worked {
 		worked, err = r.continueMerge()
 	}
@@ -49,7 +61,7 @@ func (r *Range) mergeStep() bool {
 	} else if err != nil {
 		r.fail(f, fmt.Errorf("merge %s: %w", r.path, err))
 	}
-	return worked
+	return worked, err
 }
 
 // removeDropped removes the first segments of a dropped table.
@@ -66,15 +78,16 @@ func (r *Range) removeDropped() (worked bool, err error) {
 			segments := runs[0].Segments
 			count := min(len(segments), 16*r.store.tuning.stepSegments) // freeing is far cheaper than merging
 			runs[0] = run.New(runs[0].ID, segments[count:], nil)
-			return &file.Change{Trees: replacement(table, runs, true), Removed: segments[:count]}
+			return &file.Change{Trees: map[schema.TableID]file.Tree{table: withRuns(tree, runs)}, Removed: segments[:count]}
 		})
 	}
 	return false, nil
 }
 
-func replacement(table schema.TableID, runs []*run.Run, dropped bool) map[schema.TableID]file.Tree {
-	runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return r == nil })
-	return map[schema.TableID]file.Tree{table: {Runs: runs, Dropped: dropped}}
+// withRuns returns a tree with other runs, of which some may be nil.
+func withRuns(tree file.Tree, runs []*run.Run) file.Tree {
+	tree.Runs = slices.DeleteFunc(runs, func(r *run.Run) bool { return r == nil })
+	return tree
 }
 
 // planMerge picks, among the tables that need a merge, the one with the most runs.
@@ -83,7 +96,7 @@ func (r *Range) planMerge(v *view) *merge {
 	var inputs, all []*run.Run
 	for _, tree := range v.edition.Trees {
 		if len(tree.Runs) > len(all) {
-			if from, to := chooseRuns(tree.Runs, clock, int64(r.store.tuning.SegmentBytes)); from < to {
+			if from, to := chooseRuns(tree, clock, int64(r.store.tuning.SegmentBytes)); from < to {
 				inputs, all = tree.Runs[from:to], tree.Runs
 			}
 		}
@@ -119,9 +132,11 @@ func newMerge(v *view, inputs []*run.Run) *merge {
 		next:   firstKey,
 		clock:  row.SecondsOf(v.edition.Clock),
 		whole:  len(inputs) == len(v.edition.Trees[table].Runs),
+
+		droppedColumns: v.edition.Trees[table].DroppedColumns,
 	}
 	for _, input := range inputs {
-		m.inputs = append(m.inputs, input.ID)
+		m.inputs, m.inputBytes = append(m.inputs, input.ID), m.inputBytes+input.Stats.Bytes
 	}
 	return m
 }
@@ -175,6 +190,7 @@ func (r *Range) mergeSome(m *merge, w *rewriter) (err error) {
 	runs, limits := v.edition.Trees[m.output.Table].Runs, &r.store.tuning
 	from, to := m.among(runs)
 	w.sources, w.clock, w.whole = sources{runs: runs[from:to], edition: v.edition}, m.clock, m.whole
+	w.droppedColumns = m.droppedColumns
 	w.builder.Reset(limits.Sizes, m.output, uint32(len(m.segments)))
 	w.older = sources{runs: runs[to:], edition: v.edition}
 	// A step's output needs room before its input is freed, so it is kept small beside the table.
@@ -211,6 +227,11 @@ func (m *merge) change(contents *file.Contents, built []run.Built) *file.Change 
 		change.Removed = append(change.Removed, gone...)
 	}
 	runs = slices.Insert(runs, from, run.New(m.output, m.segments, nil))
-	change.Trees = replacement(m.output.Table, runs, tree.Dropped)
+	if m.whole && m.next == nil {
+		tree.DroppedColumns = slices.DeleteFunc(slices.Clone(tree.DroppedColumns), func(id schema.ColumnID) bool {
+			return slices.Contains(m.droppedColumns, id)
+		})
+	}
+	change.Trees = map[schema.TableID]file.Tree{m.output.Table: withRuns(tree, runs)}
 	return change
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -16,7 +17,8 @@ import (
 var modelSeeds = flag.Uint64("model-seeds", 8, "how many seeds TestAgainstNaiveModel runs")
 
 // TestAgainstNaiveModel gives the same commands to the model and to three replicas: one that never flushes,
-// and two that flush, merge, crash and copy each other at random. All answers and hashes must agree.
+// and two that flush, merge, rewrite their files, crash and copy each other at random. Twice the range splits,
+// and goes on as one of its halves. All answers and hashes must agree.
 func TestAgainstNaiveModel(t *testing.T) {
 	for seed := range *modelSeeds {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) { runModel(t, seed) })
@@ -30,8 +32,17 @@ func runModel(t *testing.T, seed uint64) {
 	var log []command
 	rows := 0
 	for step := range 600 {
+		if step%200 == 0 {
+			if step > 0 {
+				rows += splitModel(t, w, model, replicas)
+			}
+			planCut(w, replicas)
+		}
 		c := w.command()
 		log = append(log, c)
+		if c.narrowed != nil {
+			model.dropColumn(c.narrowed, c.dropColumn)
+		}
 		want, wantErr := model.apply(c.tables, c.mutations, c.now)
 		for i, f := range replicas {
 			got, err := f.run(c)
@@ -62,6 +73,11 @@ func (f *fixture) run(c command) (partition.Outcome, error) {
 		f.DropTable(c.drop)
 		f.End()
 	}
+	if c.narrowed != nil {
+		f.Begin()
+		f.DropColumns(c.narrowed.ID, []schema.ColumnID{c.dropColumn})
+		f.End()
+	}
 	return f.command(c.tables, c.mutations, c.now)
 }
 
@@ -76,6 +92,17 @@ func disturb(r *rand.Rand, f, other *fixture, flushPercent int, log []command) {
 			from := pick(r, 0, r.IntN(len(runs)))
 			f.merge = newMerge(f.view.Load(), runs[from:pick(r, len(runs), from+1+r.IntN(len(runs)-from))])
 		}
+	case n < 450: // a step of a copy, which later flushes and merges must be repeated in
+		_, err := f.catchUp(ended, pick(r, uncut, f.plannedCut))
+		if !errors.Is(err, errSplitting) {
+			f.must(err)
+		}
+	case n < 460:
+		f.must(f.Rewrite(f.Context()))
+	case n < 470:
+		f.AbandonSplit()
+	case n < 475:
+		f.must(f.MergeAll(f.Context(), pick(r, log[len(log)-1].tables...).ID))
 	case n >= 995:
 		f.copyFrom(other)
 	case n >= 985:

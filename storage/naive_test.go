@@ -275,6 +275,27 @@ func (r *naiveRange) table(table *schema.Table) *naive {
 	return r.tables[table.ID]
 }
 
+func (r *naiveRange) dropColumn(table *schema.Table, id schema.ColumnID) {
+	n := r.table(table)
+	n.table = table
+	for _, p := range n.partitions {
+		p.table = table
+		for name, cells := range p.rows {
+			p.rows[name] = slices.DeleteFunc(cells, func(c naiveCell) bool { return c.column == int(id) })
+		}
+	}
+}
+
+// within returns the part of the range in a span. The two share their partitions.
+func (r *naiveRange) within(span token.Span) *naiveRange {
+	part := &naiveRange{tables: map[schema.TableID]*naive{}, clock: r.clock}
+	for id, n := range r.tables {
+		part.tables[id] = &naive{n.table, maps.Clone(n.partitions)}
+		maps.DeleteFunc(part.tables[id].partitions, func(key string, _ *naivePartition) bool { return !span.Contains(token.Of([]byte(key))) })
+	}
+	return part
+}
+
 func (r *naiveRange) apply(tables []*schema.Table, mutations []partition.Mutation, now partition.Micros) (partition.Outcome, error) {
 	r.clock = max(r.clock, now)
 	clock := r.clock

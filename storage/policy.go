@@ -16,11 +16,11 @@ const (
 )
 
 // chooseRuns returns the neighbouring runs [from, to) that are worth merging, which may be none.
-func chooseRuns(runs []*run.Run, clock row.Seconds, smallBytes int64) (from, to int) {
-	if isWasteful(runs, clock) {
-		return 0, len(runs)
+func chooseRuns(tree file.Tree, clock row.Seconds, smallBytes int64) (from, to int) {
+	if len(tree.DroppedColumns) > 0 || isWasteful(tree.Runs, clock) {
+		return 0, len(tree.Runs)
 	}
-	return chooseBySize(runs, smallBytes)
+	return chooseBySize(tree.Runs, smallBytes)
 }
 
 func chooseBySize(runs []*run.Run, smallBytes int64) (from, to int) {
@@ -65,9 +65,9 @@ func isWasteful(runs []*run.Run, clock row.Seconds) bool {
 	return waste > 0 && 4*waste >= entries
 }
 
-func isCrowded(trees map[schema.TableID]file.Tree) bool {
+func hasRunsOver(trees map[schema.TableID]file.Tree, most int) bool {
 	for _, tree := range trees {
-		if len(tree.Runs) > crowdedRuns && !tree.Dropped {
+		if len(tree.Runs) > most && !tree.Dropped {
 			return true
 		}
 	}

@@ -31,6 +31,7 @@ type Range struct {
 	hooks Hooks
 
 	// The locks, in the order in which they are taken. Reads take none.
+	copying    sync.Mutex // one step of a split or rewrite at a time
 	flushing   sync.Mutex // one flush at a time
 	merging    sync.Mutex // one merge step at a time
 	batch      sync.Mutex // held from Begin to End
@@ -43,7 +44,11 @@ type Range struct {
 	// clock is the latest time of any command. It decides when grace ends, and is guarded by batch.
 	clock partition.Micros
 	// merge is the merge under way, and is guarded by merging.
-	merge *merge
+	merge     *merge
+	mergeTask atomic.Pointer[Task]
+	// successor is the split or rewrite under way, and is changed under copying.
+	successor atomic.Pointer[successor]
+	upkeep    upkeep
 	// unwritten is the flush under way, and is guarded by flushing. It outlasts a call only while stalled is set.
 	unwritten *checkpoint
 	stalled   atomic.Bool
@@ -51,6 +56,9 @@ type Range struct {
 
 // Open opens a range's file, or creates it. After ErrDamaged, remove the file and open again.
 func (s *Store) Open(path string, hooks Hooks) (*Range, error) {
+	if err := errors.Join(removeIfThere(path+keptSuffix), removeIfThere(path+childSuffix)); err != nil {
+		return nil, err
+	}
 	f, edition, err := file.Open(path)
 	if err != nil {
 		return nil, err
@@ -175,6 +183,7 @@ func (r *Range) Close() error {
 	if err != nil {
 		return nil // closed before
 	}
+	r.abandon(func(*successor) bool { return true })
 	last.edition.Release()
 	return last.file.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"flotilla/cql/schema"
 	"flotilla/storage/row"
 	"flotilla/storage/run"
 )
@@ -16,7 +17,8 @@ type rewriter struct {
 	clock   row.Seconds
 	// whole says that the sources hold everything written up to the clock, so that a delete whose grace has
 	// ended has nothing left to hide.
-	whole bool
+	whole          bool
+	droppedColumns []schema.ColumnID
 
 	it      iterator
 	finder  finder
@@ -34,7 +36,7 @@ type rewriter struct {
 var rewriters = sync.Pool{New: func() any { return new(rewriter) }}
 
 func (w *rewriter) release() {
-	w.sources, w.older = sources{}, sources{}
+	w.sources, w.older, w.droppedColumns = sources{}, sources{}, nil
 	w.it.close()
 	rewriters.Put(w)
 }
@@ -73,13 +75,16 @@ func (w *rewriter) merged(suffix []byte, versions []row.Version) row.Version {
 		}
 		return row.Version{}
 	}
-	if len(versions) == 1 && versions[0].Plain() && len(w.cover) == 0 {
+	if len(versions) == 1 && versions[0].Plain() && len(w.cover)+len(w.droppedColumns) == 0 {
 		return versions[0]
 	}
 	m := &w.merger
 	m.Load(versions)
 	m.Cover(w.cover, suffix)
 	m.Expire(w.clock)
+	if len(w.droppedColumns) > 0 {
+		m.DropColumns(func(id schema.ColumnID) bool { return slices.Contains(w.droppedColumns, id) })
+	}
 	if w.whole {
 		if m.Purge(w.clock); len(w.cover) == 0 || m.Empty() {
 			m.Settled = 0 // there is nothing left for it to overrule

@@ -70,6 +70,7 @@ func (r *Range) Install(staged string, restore func() error) error {
 		}
 		r.store.crashPoint(CrashAfterInstall)
 		r.start(f, edition)
+		r.showMerge()
 		r.endFlush()
 		r.store.free(r.takeActiveBytes())
 		wake(r.store.mergeDue)

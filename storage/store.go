@@ -19,6 +19,11 @@ const (
 	CrashDuringMerge   = "storage-during-merge"
 	CrashBeforeInstall = "storage-before-install"
 	CrashAfterInstall  = "storage-after-install"
+	// A split passes these in order. A rewrite has no hand-over.
+	CrashDuringCopy     = "storage-during-copy"
+	CrashBeforeHandOver = "storage-before-hand-over"
+	CrashBeforeReplace  = "storage-before-replace"
+	CrashAfterReplace   = "storage-after-replace"
 )
 
 // Options configure a Store. The zero value is right for a node.
@@ -77,6 +82,7 @@ func NewStore(options Options) *Store {
 func (s *Store) start() {
 	s.workers.Go(func() { s.work(s.flushDue, s.flushOne) })
 	s.workers.Go(func() { s.work(s.mergeDue, s.mergeRound) })
+	s.workers.Go(s.keepUp)
 }
 
 func newStore(options Options, tuning tuning) *Store {

@@ -28,6 +28,7 @@ type view struct {
 type generation struct {
 	buffer.Buffer
 	dropped atomic.Pointer[[]schema.TableID]
+	columns atomic.Pointer[columnsByTable] // dropped
 	gaps    gapCache
 }
 
@@ -109,7 +110,7 @@ func (r *Range) commit(plan func(*file.Contents) *file.Change) error {
 		return err
 	}
 	r.show(func(v *view) {
-		v.edition, v.crowded = edition, isCrowded(edition.Trees)
+		v.edition, v.crowded = edition, hasRunsOver(edition.Trees, crowdedRuns)
 		if change.Checkpoint {
 			v.frozen = nil
 		}

@@ -29,6 +29,9 @@ type command struct {
 	mutations []partition.Mutation
 	now       partition.Micros
 	drop      schema.TableID
+	// narrowed is a table that has just lost dropColumn.
+	narrowed   *schema.Table
+	dropColumn schema.ColumnID
 }
 
 func pick[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
@@ -117,6 +120,13 @@ func (w *workload) command() command {
 	if w.IntN(400) == 0 {
 		i := w.IntN(len(w.tables))
 		c.drop, w.tables[i] = w.tables[i].ID, w.newTable(w.tables[i].ID+4)
+	}
+	if i := w.IntN(len(w.tables)); w.IntN(100) == 0 && len(w.tables[i].Regular) > 1 {
+		narrowed := *w.tables[i]
+		c.dropColumn = pick(w.Rand, narrowed.Regular...).ID
+		narrowed.Columns = slices.DeleteFunc(slices.Clone(narrowed.Columns), func(column *schema.Column) bool { return column.ID == c.dropColumn })
+		c.narrowed = schema.NewTable(narrowed)
+		w.tables[i] = c.narrowed
 	}
 	for _, i := range w.Perm(len(w.tables))[:pick(w.Rand, 1, 1, 2)] {
 		table := w.tables[i]

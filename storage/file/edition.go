@@ -32,6 +32,8 @@ type Tree struct {
 	Runs []*run.Run
 	// Dropped marks a table whose runs only wait to be removed.
 	Dropped bool
+	// DroppedColumns may still have cells in the runs.
+	DroppedColumns []schema.ColumnID
 }
 
 // Edition is a file's contents after one commit. While anyone holds it, a read transaction keeps bbolt from

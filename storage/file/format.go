@@ -39,6 +39,8 @@ type manifest struct {
 	Clock  partition.Micros `json:"clock"`
 	// Runs are newest first within a table.
 	Runs []manifestRun `json:"runs"`
+
+	DroppedColumns map[schema.TableID][]schema.ColumnID `json:"dropped_columns,omitempty"`
 }
 
 type manifestRun struct {
@@ -107,8 +109,11 @@ func writeChange(tx *bolt.Tx, change *Change, contents *Contents) error {
 			return err
 		}
 	}
-	m := manifest{Format: format, Clock: contents.Clock}
+	m := manifest{Format: format, Clock: contents.Clock, DroppedColumns: map[schema.TableID][]schema.ColumnID{}}
 	for table, tree := range contents.Trees {
+		if len(tree.DroppedColumns) > 0 {
+			m.DroppedColumns[table] = tree.DroppedColumns
+		}
 		for _, r := range tree.Runs {
 			m.Runs = append(m.Runs, manifestRun{table, r.ID.Number, r.Segments[0].Number, uint32(len(r.Segments)), r.Floor, tree.Dropped})
 		}
@@ -157,7 +162,8 @@ func readContents(tx *bolt.Tx) (Contents, error) {
 				return Contents{}, err
 			}
 		}
-		contents.Trees[id.Table] = Tree{append(contents.Trees[id.Table].Runs, run.New(id, segments, listed.Floor)), listed.Dropped}
+		runs := append(contents.Trees[id.Table].Runs, run.New(id, segments, listed.Floor))
+		contents.Trees[id.Table] = Tree{Runs: runs, Dropped: listed.Dropped, DroppedColumns: m.DroppedColumns[id.Table]}
 	}
 	contents.State, err = getSealed(tx, stateBucket, valueKey)
 	return contents, err

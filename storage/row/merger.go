@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"flotilla/cql/partition"
+	"flotilla/cql/schema"
 )
 
 // Merger combines versions of one row. It borrows their bytes, and its zero value is an empty row.
@@ -123,6 +124,13 @@ func (m *Merger) Expire(now Seconds) {
 // the row that was written before now, or what they hid would return.
 func (m *Merger) Purge(now Seconds) {
 	m.cells = slices.DeleteFunc(m.cells, func(c Cell) bool { return c.Purge != 0 && c.Purge <= now })
+}
+
+// DropColumns forgets the cells of some columns.
+func (m *Merger) DropColumns(dropped func(schema.ColumnID) bool) {
+	m.cells = slices.DeleteFunc(m.cells, func(c Cell) bool {
+		return c.Slot >= firstColumnSlot && dropped(schema.ColumnID(c.Slot-firstColumnSlot))
+	})
 }
 
 // Value returns the value of a single-cell column that has no TTL, or nil.

@@ -1,0 +1,73 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"flotilla/cql/schema"
+)
+
+// Task is background work that is under way in a range.
+type Task struct {
+	// Kind is "merge", "rewrite" or "split". Only a merge has a Table.
+	Kind                  string
+	Table                 schema.TableID
+	DoneBytes, TotalBytes int64
+}
+
+// Tasks returns the work under way.
+func (r *Range) Tasks() (tasks []Task) {
+	if merging := r.mergeTask.Load(); merging != nil {
+		tasks = append(tasks, *merging)
+	}
+	if s := r.successor.Load(); s != nil {
+		task := Task{Kind: "split", TotalBytes: r.StoredBytes()}
+		if task.DoneBytes = max(task.TotalBytes-s.leftBytes.Load(), 0); s.at == uncut {
+			task.Kind = "rewrite"
+		}
+		tasks = append(tasks, task)
+	}
+	return tasks
+}
+
+// showMerge publishes the progress of the merge under way. The caller holds merging.
+func (r *Range) showMerge() {
+	m := r.merge
+	if m == nil {
+		r.mergeTask.Store(nil)
+		return
+	}
+	task := &Task{Kind: "merge", Table: m.output.Table, DoneBytes: m.inputBytes, TotalBytes: m.inputBytes}
+	runs := r.view.Load().edition.Trees[m.output.Table].Runs
+	for _, input := range runs {
+		if slices.Contains(m.inputs, input.ID) {
+			task.DoneBytes -= input.Stats.Bytes
+		}
+	}
+	r.mergeTask.Store(task)
+}
+
+// MergeAll merges a table's runs into one, which drops all that is overwritten, expired or past its grace as of the
+// last flush. It takes the place of the merge under way.
+func (r *Range) MergeAll(ctx context.Context, table schema.TableID) error {
+	var m *merge
+	for ctx.Err() == nil {
+		r.merging.Lock()
+		v := r.view.Load()
+		tree := v.edition.Trees[table]
+		done := m != nil && m.next == nil || len(tree.Runs) == 0 || tree.Dropped
+		if !done && (m == nil || r.merge != m && (r.merge == nil || r.merge.paused != m)) {
+			m = newMerge(v, tree.Runs)
+			r.merge = m
+		}
+		err := v.file.err()
+		if !done && err == nil {
+			_, err = r.stepMerge()
+		}
+		r.merging.Unlock()
+		if done || err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
