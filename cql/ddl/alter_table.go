@@ -20,6 +20,9 @@ func (c *change) alterTable(s *syntax.AlterTable) error {
 	if old == nil {
 		return missing(syntax.TableObject, keyspace, s.Table.Name, s.IfExists)
 	}
+	if old.IsView() {
+		return cqlerr.Invalidf("Cannot use ALTER TABLE on a materialized view: write ALTER MATERIALIZED VIEW %s", old)
+	}
 	edit := newTableEdit(old)
 	switch s.Action {
 	case syntax.AddColumns:
@@ -29,10 +32,7 @@ func (c *change) alterTable(s *syntax.AlterTable) error {
 	case syntax.RenameColumns:
 		err = renameColumns(edit, s)
 	case syntax.SetProperties:
-		if slices.ContainsFunc(s.Properties, func(p syntax.Property) bool { return p.Name == "id" }) {
-			return cqlerr.Configf("Cannot alter table id: it is set once, by CREATE TABLE")
-		}
-		err = setOptions(&edit.Table, s.Properties)
+		err = alterOptions(&edit.Table, s.Properties)
 	case syntax.ChangeType:
 		err = cqlerr.Invalidf("Altering column types is no longer supported: add a column of the new type, and copy the values")
 	case syntax.ChangeMask:
@@ -47,7 +47,14 @@ func (c *change) alterTable(s *syntax.AlterTable) error {
 	}
 	c.delta.PutTable(*table)
 	c.announce(schema.Updated, schema.TargetTable, keyspace, table.Name)
-	return nil
+	return c.alterViewsOf(old, table)
+}
+
+func alterOptions(table *schema.Table, properties []syntax.Property) error {
+	if slices.ContainsFunc(properties, func(p syntax.Property) bool { return p.Name == "id" }) {
+		return cqlerr.Configf("Cannot alter table id: it is set once, by CREATE TABLE")
+	}
+	return setOptions(table, properties)
 }
 
 // tableEdit is a table in the middle of a statement, whose later clauses see the effect of earlier ones.
@@ -80,8 +87,8 @@ func (e *tableEdit) finish() *schema.Table {
 	return schema.NewTable(e.Table)
 }
 
-func (e *tableEdit) undefined(column string) error {
-	return cqlerr.Invalidf("Undefined column name %s in table %s", syntax.QuoteIdentifier(column), &e.Table)
+func undefinedColumn(table *schema.Table, column string) error {
+	return cqlerr.Invalidf("Undefined column name %s in table %s", syntax.QuoteIdentifier(column), table)
 }
 
 func (c *change) addColumns(edit *tableEdit, s *syntax.AlterTable) error {
@@ -173,7 +180,7 @@ func (c *change) dropColumns(edit *tableEdit, s *syntax.AlterTable) error {
 		case column == nil && s.Lenient:
 			continue
 		case column == nil:
-			return edit.undefined(named.Name)
+			return undefinedColumn(&edit.Table, named.Name)
 		case column.IsPrimaryKey():
 			return cqlerr.Invalidf("Cannot drop PRIMARY KEY column %s", column.Name)
 		case column.Type.Kind == types.KindUDT && column.Type.MultiCell():
@@ -197,7 +204,7 @@ func renameColumns(edit *tableEdit, s *syntax.AlterTable) error {
 		case column == nil && s.Lenient:
 			continue
 		case column == nil:
-			return edit.undefined(rename.From)
+			return undefinedColumn(&edit.Table, rename.From)
 		case !column.IsPrimaryKey():
 			return cqlerr.Invalidf("Cannot rename non PRIMARY KEY column %s: add a column, and copy the values", rename.From)
 		case edit.columns[rename.To] != nil:

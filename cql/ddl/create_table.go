@@ -32,18 +32,25 @@ func (c *change) createTable(s *syntax.CreateTable) error {
 	return c.addTable(keyspace, s)
 }
 
-func (c *change) addTable(keyspace *schema.Keyspace, s *syntax.CreateTable) (err error) {
-	if !wordCharacters.MatchString(s.Table.Name) || len(s.Table.Name) > maxTableNameBytes {
-		return cqlerr.Configf("Table name %.300q is not valid: use 1 to %d letters, digits and underscores", s.Table.Name, maxTableNameBytes)
-	}
+// newTable returns a table or a view that has no columns yet.
+func (c *change) newTable(keyspace *schema.Keyspace, name string, properties []syntax.Property) (schema.Table, error) {
 	table := schema.Table{
 		UUID:           c.NewUUID,
 		Keyspace:       keyspace.Name,
-		Name:           s.Table.Name,
+		Name:           name,
 		Replicas:       keyspace.Replicas,
 		GCGraceSeconds: schema.DefaultGCGraceSeconds,
 	}
-	if err := c.setFirstOptions(&table, s.Properties); err != nil {
+	if !wordCharacters.MatchString(name) || len(name) > maxTableNameBytes {
+		return table, cqlerr.Configf("Table name %.300q is not valid: use 1 to %d letters, digits and underscores", name, maxTableNameBytes)
+	}
+	err := c.setFirstOptions(&table, properties)
+	return table, err
+}
+
+func (c *change) addTable(keyspace *schema.Keyspace, s *syntax.CreateTable) error {
+	table, err := c.newTable(keyspace, s.Table.Name, s.Properties)
+	if err != nil {
 		return err
 	}
 	if table.Columns, err = c.declareColumns(keyspace.Name, s); err != nil {

@@ -4,6 +4,7 @@
 package ddl
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 
@@ -23,6 +24,8 @@ type Env struct {
 	// NowMicros dates a dropped column, and NewUUID names a new table.
 	NowMicros int64
 	NewUUID   uuid.UUID
+	// ViewFilter is plan.ViewFilter, which this package cannot import. Only CREATE MATERIALIZED VIEW calls it.
+	ViewFilter func(*schema.Catalog, *schema.Table, []syntax.Relation) (json.RawMessage, error)
 }
 
 // Result is what a statement did.
@@ -79,8 +82,13 @@ func (c *change) run(statement syntax.Statement) error {
 		return c.drop(s)
 	case *syntax.CreateIndex:
 		return c.createIndex(s)
-	case *syntax.CreateView, *syntax.AlterView:
-		return cqlerr.Invalidf("Materialized views are not supported yet: keep a second table, and write to both in a batch")
+	case *syntax.CreateView:
+		if c.ViewFilter == nil {
+			return cqlerr.Invalidf("Materialized views are not supported yet: keep a second table, and write to both in a batch")
+		}
+		return c.createView(s)
+	case *syntax.AlterView:
+		return c.alterView(s)
 	}
 	return cqlerr.Invalidf("The statement does not change the schema")
 }
@@ -91,12 +99,17 @@ func (c *change) drop(s *syntax.Drop) error {
 		return err
 	}
 	name := schema.Name{Keyspace: keyspace, Name: s.Name.Name}
-	switch {
+	switch table := c.catalog.Table(keyspace, name.Name); {
 	case s.Object == syntax.KeyspaceObject && c.catalog.Keyspace(keyspace) != nil:
 		c.delta.DroppedKeyspaces = []string{keyspace}
 		c.announce(schema.Dropped, schema.TargetKeyspace, keyspace, "")
 		return nil
-	case s.Object == syntax.TableObject && c.catalog.Table(keyspace, name.Name) != nil:
+	case s.Object == syntax.TableObject && table != nil:
+		if err := c.checkDrop(table); err != nil {
+			return err
+		}
+		fallthrough
+	case s.Object == syntax.ViewObject && table.IsView():
 		c.delta.DroppedTables = []schema.Name{name}
 		c.announce(schema.Dropped, schema.TargetTable, keyspace, name.Name)
 		return nil
@@ -118,9 +131,13 @@ func (c *change) truncate(s *syntax.Truncate) error {
 	if table == nil {
 		return missing(syntax.TableObject, keyspace, s.Table.Name, false)
 	}
+	if table.IsView() {
+		return cqlerr.Invalidf("Cannot TRUNCATE materialized view %s directly: truncate its table %s", table, c.catalog.Base(table))
+	}
 	emptied := *table
 	emptied.ID = 0
 	c.delta.PutTable(emptied)
+	c.truncateViews(table, c.delta.LastTableID)
 	return nil
 }
 

@@ -28,6 +28,9 @@ func (c *change) createIndex(s *syntax.CreateIndex) error {
 	if table == nil {
 		return missing(syntax.TableObject, keyspace.Name, s.Table.Name, false)
 	}
+	if table.IsView() {
+		return cqlerr.Invalidf("Secondary indexes on materialized views aren't supported: index its table %s", c.catalog.Base(table))
+	}
 	if _, taken := keyspace.Index(s.Index); taken != nil {
 		if s.IfNotExists {
 			return nil

@@ -54,7 +54,9 @@ func Elements(s *syntax.Describe, env Env) ([]Element, error) {
 		return []Element{keyspaceElement(keyspace)}, nil
 	case s.Object == syntax.KeyspaceObject:
 		return wholeKeyspace(keyspace, s.Internals), nil
-	case table != nil && (s.Object == syntax.TableObject || s.Object == syntax.AnyObject):
+	case table.IsView() && (s.Object == syntax.ViewObject || s.Object == syntax.AnyObject):
+		return []Element{viewElement(table, env.Stored.Base(table), s.Internals)}, nil
+	case table != nil && !table.IsView() && (s.Object == syntax.TableObject || s.Object == syntax.AnyObject):
 		return wholeTable(keyspace, table, s.Internals), nil
 	case udt != nil && s.Object == syntax.TypeObject:
 		return []Element{typeElement(udt)}, nil
@@ -115,7 +117,7 @@ func (env Env) keyspaces() []*schema.Keyspace {
 }
 
 func tablesOf(keyspace *schema.Keyspace) []*schema.Table {
-	return alphabetical(keyspace.Tables(), func(table *schema.Table) string { return table.Name })
+	return alphabetical(slices.DeleteFunc(keyspace.Tables(), (*schema.Table).IsView), func(table *schema.Table) string { return table.Name })
 }
 
 // alphabetical sorts by name and ignores case, as Cassandra's DESCRIBE does.
@@ -150,7 +152,7 @@ func wholeKeyspace(keyspace *schema.Keyspace, internals bool) []Element {
 }
 
 func wholeTable(keyspace *schema.Keyspace, table *schema.Table, internals bool) []Element {
-	return append([]Element{tableElement(keyspace, table, internals)}, indexElements(table)...)
+	return slices.Concat([]Element{tableElement(keyspace, table, internals)}, indexElements(table), viewElements(keyspace, table, internals))
 }
 
 func keyspaceElement(keyspace *schema.Keyspace) Element {

@@ -221,7 +221,7 @@ func (c *Collector) passes(ofRow bool) bool {
 				at, _ := slices.BinarySearchFunc(sorted, value, t.Compare)
 				operands = sorted[at:min(at+1, len(sorted))]
 			}
-			if !matches(t, value, filter.Operator, operands) {
+			if !Matches(t, value, filter.Operator, operands) {
 				return false
 			}
 		}

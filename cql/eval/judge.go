@@ -96,7 +96,7 @@ func (j *judge) satisfies(p *partition.Predicate) bool {
 			"only =, != and IN can test for those", column.Name)
 		return false
 	}
-	return matches(t, value, p.Operator, p.Values)
+	return Matches(t, value, p.Operator, p.Values)
 }
 
 // report returns the rows that a failed check shows: those that its conditions name, in row order, or if they

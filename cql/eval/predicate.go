@@ -22,8 +22,8 @@ func subject(t *types.Type, value []byte, p *partition.Predicate) (*types.Type, 
 	return t.Params[index], t.Lookup(value, p.Element)
 }
 
-// matches reports whether a value passes a filter's operator. Null passes none.
-func matches(t *types.Type, value []byte, op partition.Operator, operands [][]byte) bool {
+// Matches reports whether a value passes a filter's operator. Null passes none.
+func Matches(t *types.Type, value []byte, op partition.Operator, operands [][]byte) bool {
 	if value == nil {
 		return false
 	}

@@ -19,6 +19,7 @@ var (
 			Table: TableRef{7, 1 << 40}, Token: -2, Key: []byte("k"),
 			Changes: []Change{
 				{Kind: Insert, Clustering: []byte{0x7F}, Timestamp: 3, ExpiresSeconds: 1 << 33},
+				{Kind: Update, Clustering: []byte{1}, Timestamp: 3, Origin: Origin{Earlier: -5, OutlivesSeconds: Never}},
 				{Kind: Update, Clustering: []byte{0x80}, Exact: []byte{9}, Timestamp: NoTimestamp, TTLSeconds: 60, Edits: []Edit{
 					{SetElement, 4, []byte{}, []byte{}}, {Delete, 5, nil, nil},
 				}},

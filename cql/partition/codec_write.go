@@ -1,11 +1,15 @@
 package partition
 
-import "math"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Mutation, format 1. The Raft log stores it, so a change here needs a new command version.
 //
 //	mutation   | table | token: 8 | key: bytes | [change] | has check: 1 | check? |
-//	change     | flags and kind: 1 | clustering: bytes | end: bytes? | exact: bytes? | timestamp: 8? | ttl? | expires? | [edit] |
+//	change     | origin? | flags and kind: 1 | clustering: bytes | end: bytes? | exact: bytes? | timestamp: 8? | ttl? | expires? | [edit] |
+//	origin     | 7: 1 | earlier, zigzag | outlives + 1 |
 //	edit       | flag and op: 1 | column | path: bytes? | value: bytes |
 //	check      | [condition] | [output] |
 //	condition  | kind: 1 | static: 1 | clustering: bytes | [predicate] |
@@ -15,6 +19,7 @@ import "math"
 // it, or if it is the first NoTimestamp. Eight-byte numbers are little-endian.
 const (
 	kindMask     = 0x07
+	originMark   = 0x07 // no kind has it
 	hasExpiry    = 0x08
 	hasEnd       = 0x10
 	hasExact     = 0x20
@@ -45,6 +50,10 @@ func AppendMutation(dst []byte, m *Mutation) []byte {
 }
 
 func appendChange(dst []byte, c *Change, previous Micros) []byte {
+	if c.Origin != (Origin{}) {
+		dst = binary.AppendVarint(append(dst, originMark), int64(c.Origin.Earlier))
+		dst = appendNumber(dst, uint64(c.Origin.OutlivesSeconds+1))
+	}
 	head := byte(c.Kind) | flag(c.End != nil, hasEnd) | flag(c.Exact != nil, hasExact) |
 		flag(c.Timestamp != previous, hasTimestamp) | flag(c.TTLSeconds != 0, hasTTL) | flag(c.ExpiresSeconds != 0, hasExpiry)
 	dst = appendBytes(append(dst, head), c.Clustering)
@@ -101,7 +110,13 @@ func DecodeMutation(src []byte, m *Mutation) (rest []byte, err error) {
 
 func (d *decoder) change(c *Change, previous Micros) {
 	head := d.byte(math.MaxUint8)
-	*c = Change{Kind: ChangeKind(head & kindMask), Clustering: d.bytes(), Timestamp: previous, Edits: c.Edits}
+	var origin Origin
+	if head == originMark {
+		zigzag := d.number(math.MaxUint64)
+		origin = Origin{Micros(zigzag>>1) ^ -Micros(zigzag&1), int64(d.number(math.MaxInt64)) - 1}
+		head = d.byte(math.MaxUint8)
+	}
+	*c = Change{Kind: ChangeKind(head & kindMask), Clustering: d.bytes(), Timestamp: previous, Origin: origin, Edits: c.Edits}
 	d.require(c.Kind <= DeletePartition)
 	if head&hasEnd != 0 {
 		c.End = d.bytes()

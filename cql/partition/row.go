@@ -9,6 +9,8 @@ type Row struct {
 	Exact      []byte // as in Change
 	// Inserted says that the marker of an INSERT is live, so that the row would exist without its cells.
 	Inserted bool
+	// InsertedExpiresSeconds is when that marker expires, or 0.
+	InsertedExpiresSeconds int64
 	// Cells are sorted by column id, then by path in the order of the collection's type (list keys and
 	// field positions by their bytes). Cells of dropped columns may be among them.
 	Cells []Cell

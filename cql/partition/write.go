@@ -88,7 +88,12 @@ type Change struct {
 	TTLSeconds int32 // the table's default is already filled in; 0 never expires
 	// ExpiresSeconds, in place of a TTL, is the Unix time at which copied cells expire.
 	ExpiresSeconds int64
-	Edits          []Edit
+	// Origin is zero except in a view's cells.
+	Origin Origin
+	Edits  []Edit
+	// HeldFrom is set by the replica, and never sent. Unless nil, storage holds this DeleteRange or
+	// DeletePartition until its rows from that clustering key on have been looked at.
+	HeldFrom []byte
 }
 
 // ChangeKind says what a Change does.

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"flotilla/api/token"
@@ -60,7 +61,7 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 	if s.Grouping == nil {
 		s.folds = s.Selection.Folds()
 	}
-	s.Variables, s.KeyVariables, s.Warning = c.Variables(), s.where.keyMarkers(), s.aggregationWarning()
+	s.Variables, s.KeyVariables, s.Warning = c.Variables(), s.where.keyMarkers(), cmp.Or(viewWarning(table), s.aggregationWarning())
 	return s, nil
 }
 

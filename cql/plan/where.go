@@ -49,14 +49,9 @@ type whereRules struct {
 // that UPDATE names whole rows unless it changes only static columns.
 func planWhere(c *expr.Compiler, relations []syntax.Relation, rules whereRules) (*where, error) {
 	w := &where{table: c.Table}
-	for _, relation := range relations {
-		if err := w.add(c, relation); err != nil {
-			return nil, err
-		}
+	if err := w.addAll(c, relations); err != nil {
+		return nil, err
 	}
-	slices.SortStableFunc(w.all, func(a, b *restriction) int {
-		return cmp.Or(cmp.Compare(a.first().Role, b.first().Role), cmp.Compare(a.first().Position, b.first().Position))
-	})
 	w.assign()
 	if rules.onlyStatics && w.restricts(schema.Clustering) {
 		return nil, cqlerr.Invalidf("This %s names only static columns, so it cannot restrict clustering columns", rules.verb)
@@ -65,6 +60,18 @@ func planWhere(c *expr.Compiler, relations []syntax.Relation, rules whereRules) 
 		return w, w.checkRead(rules)
 	}
 	return w, w.checkWrite(rules)
+}
+
+func (w *where) addAll(c *expr.Compiler, relations []syntax.Relation) error {
+	for _, relation := range relations {
+		if err := w.add(c, relation); err != nil {
+			return err
+		}
+	}
+	slices.SortStableFunc(w.all, func(a, b *restriction) int {
+		return cmp.Or(cmp.Compare(a.first().Role, b.first().Role), cmp.Compare(a.first().Position, b.first().Position))
+	})
+	return nil
 }
 
 func (w *where) add(c *expr.Compiler, relation syntax.Relation) error {

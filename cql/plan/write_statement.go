@@ -40,6 +40,9 @@ func planModification(c *expr.Compiler, find TableFinder, tree syntax.Modifier) 
 	if table.IsSystem() {
 		return nil, cqlerr.New(cqlerr.Unauthorized, "%s is a system table, which cannot be modified", table)
 	}
+	if table.IsView() {
+		return nil, cqlerr.Invalidf("Cannot directly modify a materialized view: write to its table %s", c.Catalog.Base(table))
+	}
 	c.Table = table
 	m := &modification{table: table, rowChange: partition.Update}
 	if err := m.planConditions(c, common); err != nil {

@@ -71,6 +71,6 @@ func Events(before, after *Catalog) []Event {
 }
 
 func looksTheSame(a, b Table) bool {
-	a.ID, a.Version, a.Replicas = b.ID, b.Version, b.Replicas
+	a.ID, a.Version, a.Replicas, a.View = b.ID, b.Version, b.Replicas, b.View
 	return reflect.DeepEqual(a, b)
 }

@@ -82,6 +82,8 @@ type Table struct {
 	// Indexes ascend by id. LastIndexID is the highest id that an index of the table has had.
 	Indexes     []*Index `json:"indexes,omitempty"`
 	LastIndexID IndexID  `json:"last_index_id,omitempty"`
+	// View is set in a materialized view.
+	View *View `json:"view,omitempty"`
 
 	// Derived from Columns.
 	PartitionKey []*Column `json:"-"`

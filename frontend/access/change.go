@@ -121,7 +121,7 @@ func (u *User) GrantCreated(before, after *schema.Catalog, event schema.Event) (
 	case event.Change != schema.Created:
 	case event.Target == schema.TargetKeyspace:
 		created = []schema.Resource{schema.KeyspaceResource(event.Keyspace), schema.FunctionsResource(event.Keyspace)}
-	case event.Target == schema.TargetTable:
+	case event.Target == schema.TargetTable && !after.Table(event.Keyspace, event.Name).IsView():
 		created = []schema.Resource{schema.TableResource(event.Keyspace, event.Name)}
 	}
 	if r := u.rightsIn(before); r.refusal != nil || r.roles == nil || created == nil {

@@ -10,7 +10,7 @@ import (
 	"flotilla/cql/syntax"
 )
 
-// Need is some permissions on a resource, or on a table.
+// Need is some permissions on a resource, or on a table. For a view, those on its table count.
 type Need struct {
 	permissions schema.Permissions
 	resource    schema.Resource
@@ -69,11 +69,27 @@ func Needs(tree syntax.Statement, keyspace string, find func(syntax.Name) (*sche
 		*syntax.ListRoles, *syntax.ListPermissions:
 		return nil, nil // they depend on the roles, so Change and List decide
 	}
+	if name, ok := changedView(tree); ok {
+		if view, err := find(name); err == nil && view.IsView() {
+			return []Need{{permissions: schema.Alter, table: view}}, nil
+		}
+	}
 	permissions, name, resource := schemaNeed(tree)
 	if name.Keyspace = cmp.Or(name.Keyspace, keyspace); name.Keyspace == "" {
 		return nil, errNoKeyspace
 	}
 	return []Need{on(permissions, resource(name))}, nil
+}
+
+// changedView returns the view that a statement alters or drops.
+func changedView(tree syntax.Statement) (syntax.Name, bool) {
+	switch s := tree.(type) {
+	case *syntax.AlterView:
+		return s.View, true
+	case *syntax.Drop:
+		return s.Name, s.Object == syntax.ViewObject
+	}
+	return syntax.Name{}, false
 }
 
 var errNoKeyspace = cqlerr.Invalidf("No keyspace has been specified: write keyspace.name, or USE a keyspace first")

@@ -88,10 +88,18 @@ func (r *rights) gatherGrants() {
 		}
 	}
 	for _, table := range r.catalog.Tables() {
-		if held := r.on(schema.TableResource(table.Keyspace, table.Name)); held != 0 {
+		if held := r.on(r.resourceOf(table)); held != 0 {
 			r.tables[table.ID] = held
 		}
 	}
+}
+
+// resourceOf returns the resource whose grants count for a table or a view, which may be of an earlier catalog.
+func (r *rights) resourceOf(table *schema.Table) schema.Resource {
+	if current := r.catalog.Table(table.Keyspace, table.Name); current != nil {
+		table = r.catalog.Base(current)
+	}
+	return schema.TableResource(table.Keyspace, table.Name)
 }
 
 func (r *rights) on(resource schema.Resource) (held schema.Permissions) {
@@ -109,7 +117,7 @@ func (r *rights) check(need Need) error {
 		if need.permissions&^r.tables[table.ID] == 0 {
 			return nil
 		}
-		need.resource = schema.TableResource(table.Keyspace, table.Name)
+		need.resource = r.resourceOf(table)
 	}
 	return r.require(need.permissions, need.resource)
 }

@@ -47,6 +47,10 @@ func (s schemaChange) execute(call *Call) {
 			return Result{}, err
 		}
 		call.Warnings = append(call.Warnings, applied.Warnings...)
+		if view := engine.catalog.Schema().Table(applied.Event.Keyspace, applied.Event.Name); view.IsView() && !view.View.Built {
+			call.Warnings = append(call.Warnings, "Materialized view "+view.String()+
+				" is being built in the background: system.built_views lists it once it has all its rows")
+		}
 		return Result{Kind: SchemaChanged, Change: applied.Event}, nil
 	})
 }

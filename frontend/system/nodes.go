@@ -19,7 +19,7 @@ const (
 
 var started = time.Now()
 
-var nodeKeyspace = keyspaceDefinition{name: "system", tables: []tableDefinition{
+var nodeKeyspace = keyspaceDefinition{name: "system", tables: append([]tableDefinition{
 	{`local (
 		key text PRIMARY KEY, bootstrapped text, broadcast_address inet, broadcast_port int, cluster_name text,
 		cql_version text, data_center text, gossip_generation int, host_id uuid, listen_address inet, listen_port int,
@@ -43,7 +43,7 @@ var nodeKeyspace = keyspaceDefinition{name: "system", tables: []tableDefinition{
 		keyspace_name text, table_name text, range_type text, range_start text, range_end text, mean_partition_size bigint,
 		partitions_count bigint, PRIMARY KEY (keyspace_name, table_name, range_type, range_start, range_end)
 	) WITH comment = 'size_estimates, under its newer name'`, estimates},
-}}
+}, viewBuildTables...)}
 
 func local(v *view) []section {
 	node := v.topology.Local()

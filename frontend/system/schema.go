@@ -46,7 +46,7 @@ var schemaKeyspace = keyspaceDefinition{name: "system_schema", tables: []tableDe
 	{`views (
 		keyspace_name text, view_name text, base_table_id uuid, base_table_name text, include_all_columns boolean,
 		where_clause text, ` + optionColumns + `, PRIMARY KEY (keyspace_name, view_name)
-	) WITH comment = 'the materialized views'`, nil},
+	) WITH comment = 'the materialized views'`, materializedViews},
 	{`functions (
 		keyspace_name text, function_name text, argument_types frozen<list<text>>, argument_names frozen<list<text>>,
 		body text, called_on_null_input boolean, language text, return_type text,
@@ -120,13 +120,22 @@ func perTable(keyspaces []*schema.Keyspace, rows func(*schema.Table) []row) []se
 var nullByDefault = []string{"allow_auto_snapshot", "cdc", "incremental_backups", "memtable"}
 
 func tableRows(table *schema.Table) []row {
+	if table.IsView() {
+		return nil
+	}
 	flags := []string{"compound"}
 	if table.IsCounter() {
 		flags = append(flags, "counter")
 	}
+	values := optionRow(table)
+	values["flags"] = textSet(flags)
+	return []row{values}
+}
+
+// optionRow fills the optionColumns.
+func optionRow(table *schema.Table) row {
 	values := row{
 		"id":                         table.UUID[:],
-		"flags":                      textSet(flags),
 		"dclocal_read_repair_chance": types.EncodeDouble(0),
 		"read_repair_chance":         types.EncodeDouble(0),
 	}
@@ -142,7 +151,7 @@ func tableRows(table *schema.Table) []row {
 			values[option.Name] = encoded
 		}
 	}
-	return []row{values}
+	return values
 }
 
 func columnRows(table *schema.Table) []row {

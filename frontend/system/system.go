@@ -39,7 +39,7 @@ type keyspaceDefinition struct {
 }
 
 type tableDefinition struct {
-	// cql is what follows CREATE TABLE. The partition key must be one column.
+	// cql is what follows CREATE TABLE.
 	cql string
 	// source is nil for a table that has no rows.
 	source source
@@ -53,7 +53,7 @@ type registry struct {
 
 var builtIn = sync.OnceValue(func() registry {
 	r := registry{catalog: &schema.Catalog{LastTableID: schema.FirstSystemTableID - 1}}
-	for _, keyspace := range []keyspaceDefinition{nodeKeyspace, schemaKeyspace, virtualSchemaKeyspace, authKeyspace} {
+	for _, keyspace := range []keyspaceDefinition{nodeKeyspace, schemaKeyspace, virtualSchemaKeyspace, authKeyspace, distributedKeyspace} {
 		var definitions []string
 		for _, table := range keyspace.tables {
 			definitions, r.sources = append(definitions, table.cql), append(r.sources, table.source)

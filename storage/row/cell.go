@@ -43,11 +43,13 @@ type Stamp struct {
 	Purge Seconds
 	// Exact is how the write spelled the clustering values, as in a partition.Change.
 	Exact []byte
+	// Origin is zero except in a view's cells.
+	Origin partition.Origin
 }
 
 func (s *Stamp) equal(other *Stamp) bool {
 	return s.Timestamp == other.Timestamp && s.Expires == other.Expires && s.Purge == other.Purge &&
-		bytes.Equal(s.Exact, other.Exact)
+		s.Origin == other.Origin && bytes.Equal(s.Exact, other.Exact)
 }
 
 // Cell is a value or a delete. A delete that is not an Element also removes its column's elements.

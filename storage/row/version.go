@@ -19,7 +19,7 @@ type Version struct {
 //
 //	body:    | settled<<1 + mortal | cell ... |                  in place order, none hidden by another
 //	cell:    | slot<<3 + flags | stamp? | element? | value? |    a dead cell has no value
-//	stamp:   | Version.Timestamp - timestamp | flags: 1 | expires? | purge? | exact? |
+//	stamp:   | Version.Timestamp - timestamp | flags: 1 | expires? | purge? | exact? | earlier? | outlives? |
 //	element: | order | 0 if the path is the same, else its length + 1 | path? |
 //
 // A cell has a stamp only where it differs from the one before, and the first differs from a bare
@@ -35,6 +35,8 @@ const (
 	stampExpires = 1 << iota
 	stampPurge
 	stampExact
+	stampEarlier
+	stampOutlives
 )
 
 // Settled is 0 unless the version is the whole row as of that time. Older versions then do not count, nor
@@ -105,6 +107,14 @@ func (s *Stamp) appendTo(dst []byte, newest partition.Micros) []byte {
 		dst[flags] |= stampExact
 		dst = appendBytes(dst, s.Exact)
 	}
+	if s.Origin.Earlier != 0 {
+		dst[flags] |= stampEarlier
+		dst = binary.AppendVarint(dst, int64(s.Origin.Earlier))
+	}
+	if s.Origin.OutlivesSeconds != 0 {
+		dst[flags] |= stampOutlives
+		dst = binary.AppendVarint(dst, s.Origin.OutlivesSeconds)
+	}
 	return dst
 }
 
@@ -124,6 +134,13 @@ func (s *Stamp) decode(v Version, at int) (next int) {
 	}
 	if flags&stampExact != 0 {
 		s.Exact, at = bytesAt(v.Body, at)
+	}
+	if flags&stampEarlier != 0 {
+		offset, at = Varint(v.Body, at)
+		s.Origin.Earlier = partition.Micros(offset)
+	}
+	if flags&stampOutlives != 0 {
+		s.Origin.OutlivesSeconds, at = Varint(v.Body, at)
 	}
 	return at
 }
@@ -233,9 +250,9 @@ func (v Version) Live(dst *partition.Row, table *schema.Table, cover partition.M
 			cells = cells[:len(cells)+1]
 			c := &cells[len(cells)-1]
 			c.Column, c.Path, c.Value = column, path, value
-			c.Timestamp, c.ExpiresSeconds = stamp.Timestamp, int64(stamp.Expires)
+			c.Timestamp, c.ExpiresSeconds = stamp.Timestamp-stamp.Origin.Earlier, stamp.Origin.Expires(int64(stamp.Expires))
 		} else {
-			dst.Inserted = true
+			dst.Inserted, dst.InsertedExpiresSeconds = true, int64(stamp.Expires)
 		}
 		if stamp.Timestamp > newest {
 			newest, exact = stamp.Timestamp, stamp.Exact
