@@ -29,8 +29,8 @@ test-clients: $(CQLSH)
 
 # The tags bring in the files that a plain build leaves out.
 lint: $(LINT)
-	go vet -tags drivers,faults,profile ./...
-	$(LINT) run --build-tags drivers,faults,profile
+	go vet -tags deploy,drivers,faults,profile ./...
+	$(LINT) run --build-tags deploy,drivers,faults,profile
 
 # Regenerates api/ from proto/. The result is committed.
 generate:
@@ -69,7 +69,7 @@ fuzz:
 	done
 
 clean:
-	rm -rf bin $(TOOLS)
+	rm -rf bin dist $(TOOLS)
 
 $(TOOLS)/grpc-python/installed: docs/examples/grpc/python/requirements.txt
 	$(PYTHON) -m venv $(@D)
@@ -85,3 +85,5 @@ $(CQLSH):
 
 $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+include deploy/deploy.mk

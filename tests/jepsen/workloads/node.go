@@ -27,6 +27,8 @@ var (
 // Node is the way to one node. Clients stay with their node whatever befalls it, and never retry, but for the Go client.
 type Node struct {
 	Address string
+	// LogIn, unless nil, adds TLS and a login to the CQL driver's settings.
+	LogIn func(*gocql.ClusterConfig)
 
 	mu      sync.Mutex
 	session *gocql.Session
@@ -44,6 +46,9 @@ func (n *Node) connect() (session *gocql.Session, err error) {
 		config.MaxWaitSchemaAgreement = time.Nanosecond
 		config.Metadata.CacheMode = gocql.Disabled
 		config.Events.DisableNodeStatusEvents, config.Events.DisableTopologyEvents, config.Events.DisableSchemaEvents = true, true, true
+		if n.LogIn != nil {
+			n.LogIn(config)
+		}
 		n.session, err = config.CreateSession()
 	}
 	return n.session, err
