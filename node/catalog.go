@@ -41,6 +41,7 @@ func (n *Node) ChangeSchema(ctx context.Context, change func(*schema.Catalog) (*
 	// Even with nothing to commit: IF NOT EXISTS may have lost to a change that is still spreading.
 	n.awaitPeers(ctx, after.Version)
 	err = n.AwaitTables(after.Version)
+	n.awaitNewViews(ctx, before, after)
 	if err == nil || !dropsRows(before, after) {
 		return nil // a range that lags installs the change before it serves the table
 	}

@@ -15,6 +15,7 @@ import (
 
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
+	"flotilla/cql/partition"
 	"flotilla/node/folder"
 	"flotilla/node/link"
 	"flotilla/node/replica"
@@ -103,8 +104,8 @@ func (n *Node) replicaConfig(id raftgroup.GroupID, span token.Span, epoch uint64
 			n.steering.Notify()
 		},
 		Alone: func() bool { return isSoleReplica(ring.Group(n.Layout(), uint64(id)), n.self) },
-		Deliver: func(t token.Token, op link.Op, command []byte, done func([]byte, error)) {
-			n.Deliver(t, op, command, done)
+		Post: func(t token.Token, op link.Op, asOf partition.Micros, mutation []byte, done func(error)) {
+			n.Post(t, op, asOf, mutation, done)
 		},
 	}
 }

@@ -22,7 +22,8 @@ type applier struct {
 	// commandTime may be behind the range's clock, in a command that is delivered late.
 	commandTime partition.Micros
 
-	buffered *buffer.Table
+	buffered  *buffer.Table
+	inspector Inspector
 
 	prepared      [][]partition.Change
 	key           []byte
@@ -44,15 +45,24 @@ func (r *Range) Apply(tables []*schema.Table, mutations []partition.Mutation, no
 	defer r.release(v, &err)
 	defer file.Recover(&err, debug.SetPanicOnFault(true))
 
+	a := r.newApplier(v, now)
+	outcome, err = a.apply(tables, mutations)
+	a.release()
+	return outcome, err
+}
+
+func (r *Range) newApplier(v *view, now partition.Micros) *applier {
 	r.clock = max(r.clock, now)
 	a := appliers.Get().(*applier)
 	a.owner, a.view, a.commandTime = r, v, now
-	outcome, err = a.apply(tables, mutations)
+	return a
+}
+
+func (a *applier) release() {
 	clear(a.prepared)
 	a.owner, a.view, a.buffered, a.prepared = nil, nil, nil, a.prepared[:0]
 	a.close()
 	appliers.Put(a)
-	return outcome, err
 }
 
 func (a *applier) apply(tables []*schema.Table, mutations []partition.Mutation) (partition.Outcome, error) {
@@ -174,9 +184,17 @@ func (a *applier) writeInterval(c *partition.Change, stamp row.Stamp) {
 			end = append([]byte{row.KindRegular}, c.End...)
 		}
 	}
-	if bytes.Compare(start, end) < 0 {
-		a.buffered.Horizon.Note(stamp.Timestamp, stamp.Purge)
-		a.key = a.appendKey(a.key[:0], row.KindIntervals, nil)
-		a.buffered.Put(a.key, row.NewInterval(start, end, stamp), &a.merged)
+	switch {
+	case bytes.Compare(start, end) >= 0:
+	case c.HeldFrom != nil:
+		a.holdInterval(start, end, stamp.Timestamp, c.HeldFrom)
+	default:
+		a.putInterval(start, end, stamp)
 	}
+}
+
+func (a *applier) putInterval(start, end []byte, stamp row.Stamp) {
+	a.buffered.Horizon.Note(stamp.Timestamp, stamp.Purge)
+	a.key = a.appendKey(a.key[:0], row.KindIntervals, nil)
+	a.buffered.Put(a.key, row.NewInterval(start, end, stamp), &a.merged)
 }

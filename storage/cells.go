@@ -12,9 +12,11 @@ import (
 func (a *applier) makeCells(c *partition.Change, timestamp partition.Micros, position int) {
 	a.cells, a.made = a.cells[:0], a.made[:0]
 	dead := row.Stamp{Timestamp: timestamp, Purge: a.graceEnd()}
-	live := row.Stamp{Timestamp: timestamp, Exact: c.Exact}
-	if c.TTLSeconds > 0 {
+	live := row.Stamp{Timestamp: timestamp, Exact: c.Exact, Origin: c.Origin}
+	if live.Expires = row.Seconds(c.ExpiresSeconds); c.TTLSeconds > 0 {
 		live.Expires = row.SecondsOf(a.commandTime) + row.Seconds(c.TTLSeconds)
+	}
+	if live.Expires != 0 {
 		live.Purge = max(live.Expires, dead.Purge)
 	}
 	switch c.Kind {

@@ -113,7 +113,7 @@ func (r *Range) takeActiveBytes() int64 {
 // DropTable, inside a batch, removes a table for good. Its space is freed after the next flush.
 func (r *Range) DropTable(id schema.TableID) {
 	active := r.view.Load().active
-	dropped := append(slices.Clone(active.droppedTables()), id)
+	dropped := append(slices.Clone(active.droppedTables()), id, HeldID(id))
 	active.dropped.Store(&dropped)
 }
 

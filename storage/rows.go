@@ -20,6 +20,7 @@ type liveRows struct {
 	prefix []byte
 	cover  row.Cover
 	gaps   gaps
+	held   heldRow
 
 	it                 iterator
 	coverFinder        finder
@@ -49,6 +50,9 @@ func (l *liveRows) enter() {
 	l.cover, l.gaps.rowsWorthNoting = nil, 0
 	if l.hasIntervals {
 		l.cover = l.coverFinder.intervals(&l.sources, l.prefix)
+	}
+	if l.held.load(l.sources.held, l.prefix); l.held.intervals.Body != nil {
+		l.cover = append(l.cover, l.held.intervals)
 	}
 }
 

@@ -129,6 +129,7 @@ type sources struct {
 	runs    []*run.Run
 	edition *file.Edition
 	cache   *run.Cache
+	held    *sources // of the table's held deletes, or nil
 }
 
 // table returns a table's sources, with the active buffer's writes up to a sequence.
@@ -145,6 +146,7 @@ func (v *view) table(id schema.TableID, through buffer.Sequence, cache *run.Cach
 	if dropped {
 		return sources{}
 	}
+	s.held = v.heldSources(id, through, cache)
 	return s
 }
 

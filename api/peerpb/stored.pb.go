@@ -413,8 +413,10 @@ type RangeState struct {
 	Outbox  []*OutboxBatch `protobuf:"bytes,8,rep,name=outbox,proto3" json:"outbox,omitempty"`
 	// As results, for the writes that carry a client's request id.
 	RetriedResults []byte `protobuf:"bytes,9,opt,name=retried_results,json=retriedResults,proto3" json:"retried_results,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Builds, by the id of the view, and sweeps, by the id under which a table's deletes are held.
+	ViewWork      map[uint32]*ViewWork `protobuf:"bytes,20,rep,name=view_work,json=viewWork,proto3" json:"view_work,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RangeState) Reset() {
@@ -510,10 +512,81 @@ func (x *RangeState) GetRetriedResults() []byte {
 	return nil
 }
 
-// OutboxBatch is the part of a logged batch that belongs to other ranges.
+func (x *RangeState) GetViewWork() map[uint32]*ViewWork {
+	if x != nil {
+		return x.ViewWork
+	}
+	return nil
+}
+
+// ViewWork is how far a range has come with a view's build, or with a table's held deletes.
+type ViewWork struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where a build goes on: a key of the base table, which begins with its token.
+	From []byte `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	// Whether no row is left to look at.
+	Scanned bool `protobuf:"varint,2,opt,name=scanned,proto3" json:"scanned,omitempty"`
+	// The time of the last outbox batch that the work has made.
+	OwedAt        int64 `protobuf:"varint,3,opt,name=owed_at,json=owedAt,proto3" json:"owed_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ViewWork) Reset() {
+	*x = ViewWork{}
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ViewWork) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ViewWork) ProtoMessage() {}
+
+func (x *ViewWork) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ViewWork.ProtoReflect.Descriptor instead.
+func (*ViewWork) Descriptor() ([]byte, []int) {
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ViewWork) GetFrom() []byte {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *ViewWork) GetScanned() bool {
+	if x != nil {
+		return x.Scanned
+	}
+	return false
+}
+
+func (x *ViewWork) GetOwedAt() int64 {
+	if x != nil {
+		return x.OwedAt
+	}
+	return 0
+}
+
+// OutboxBatch is what one command owes to other ranges: the rest of a logged batch, and the rows of views.
 type OutboxBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The time of the command that committed the batch. It names the batch, and resolves its cells.
+	// The time of the command, which names the batch.
 	Time          int64         `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
 	Items         []*OutboxItem `protobuf:"bytes,2,rep,name=items,proto3" json:"items,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -522,7 +595,7 @@ type OutboxBatch struct {
 
 func (x *OutboxBatch) Reset() {
 	*x = OutboxBatch{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +607,7 @@ func (x *OutboxBatch) String() string {
 func (*OutboxBatch) ProtoMessage() {}
 
 func (x *OutboxBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[6]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +620,7 @@ func (x *OutboxBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxBatch.ProtoReflect.Descriptor instead.
 func (*OutboxBatch) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{6}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OutboxBatch) GetTime() int64 {
@@ -566,16 +639,20 @@ func (x *OutboxBatch) GetItems() []*OutboxItem {
 
 // OutboxItem is one encoded mutation.
 type OutboxItem struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Token         int64                  `protobuf:"fixed64,1,opt,name=token,proto3" json:"token,omitempty"`
-	Mutation      []byte                 `protobuf:"bytes,2,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Token    int64                  `protobuf:"fixed64,1,opt,name=token,proto3" json:"token,omitempty"`
+	Mutation []byte                 `protobuf:"bytes,2,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	// The time as of which it is applied. That resolves its cells, and is the version of a view's row.
+	Time int64 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	// Whether it is for a view.
+	View          bool `protobuf:"varint,4,opt,name=view,proto3" json:"view,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *OutboxItem) Reset() {
 	*x = OutboxItem{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -587,7 +664,7 @@ func (x *OutboxItem) String() string {
 func (*OutboxItem) ProtoMessage() {}
 
 func (x *OutboxItem) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[7]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -600,7 +677,7 @@ func (x *OutboxItem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutboxItem.ProtoReflect.Descriptor instead.
 func (*OutboxItem) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{7}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *OutboxItem) GetToken() int64 {
@@ -617,6 +694,20 @@ func (x *OutboxItem) GetMutation() []byte {
 	return nil
 }
 
+func (x *OutboxItem) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *OutboxItem) GetView() bool {
+	if x != nil {
+		return x.View
+	}
+	return false
+}
+
 // InstallTables brings a range's descriptors from one catalog version to a later one.
 type InstallTables struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -631,7 +722,7 @@ type InstallTables struct {
 
 func (x *InstallTables) Reset() {
 	*x = InstallTables{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +734,7 @@ func (x *InstallTables) String() string {
 func (*InstallTables) ProtoMessage() {}
 
 func (x *InstallTables) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[8]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +747,7 @@ func (x *InstallTables) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InstallTables.ProtoReflect.Descriptor instead.
 func (*InstallTables) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{8}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *InstallTables) GetFromVersion() uint64 {
@@ -700,7 +791,7 @@ type Tidy struct {
 
 func (x *Tidy) Reset() {
 	*x = Tidy{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +803,7 @@ func (x *Tidy) String() string {
 func (*Tidy) ProtoMessage() {}
 
 func (x *Tidy) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[9]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +816,7 @@ func (x *Tidy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tidy.ProtoReflect.Descriptor instead.
 func (*Tidy) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{9}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Tidy) GetDelivered() []int64 {
@@ -752,7 +843,7 @@ type Hash struct {
 
 func (x *Hash) Reset() {
 	*x = Hash{}
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +855,7 @@ func (x *Hash) String() string {
 func (*Hash) ProtoMessage() {}
 
 func (x *Hash) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[10]
+	mi := &file_flotilla_peer_v1_stored_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +868,7 @@ func (x *Hash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hash.ProtoReflect.Descriptor instead.
 func (*Hash) Descriptor() ([]byte, []int) {
-	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{10}
+	return file_flotilla_peer_v1_stored_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Hash) GetId() uint64 {
@@ -815,7 +906,7 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\fLayoutChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\fbase_version\x18\x02 \x01(\x04R\vbaseVersion\x120\n" +
-	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\xa7\x03\n" +
+	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\xc9\x04\n" +
 	"\n" +
 	"RangeState\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
@@ -826,17 +917,27 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\x0edropped_tables\x18\x06 \x03(\v2/.flotilla.peer.v1.RangeState.DroppedTablesEntryR\rdroppedTables\x12\x18\n" +
 	"\aresults\x18\a \x01(\fR\aresults\x125\n" +
 	"\x06outbox\x18\b \x03(\v2\x1d.flotilla.peer.v1.OutboxBatchR\x06outbox\x12'\n" +
-	"\x0fretried_results\x18\t \x01(\fR\x0eretriedResults\x1a@\n" +
+	"\x0fretried_results\x18\t \x01(\fR\x0eretriedResults\x12G\n" +
+	"\tview_work\x18\x14 \x03(\v2*.flotilla.peer.v1.RangeState.ViewWorkEntryR\bviewWork\x1a@\n" +
 	"\x12DroppedTablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"U\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aW\n" +
+	"\rViewWorkEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x120\n" +
+	"\x05value\x18\x02 \x01(\v2\x1a.flotilla.peer.v1.ViewWorkR\x05value:\x028\x01\"Q\n" +
+	"\bViewWork\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\fR\x04from\x12\x18\n" +
+	"\ascanned\x18\x02 \x01(\bR\ascanned\x12\x17\n" +
+	"\aowed_at\x18\x03 \x01(\x03R\x06owedAt\"U\n" +
 	"\vOutboxBatch\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x122\n" +
-	"\x05items\x18\x02 \x03(\v2\x1c.flotilla.peer.v1.OutboxItemR\x05items\">\n" +
+	"\x05items\x18\x02 \x03(\v2\x1c.flotilla.peer.v1.OutboxItemR\x05items\"f\n" +
 	"\n" +
 	"OutboxItem\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x10R\x05token\x12\x1a\n" +
-	"\bmutation\x18\x02 \x01(\fR\bmutation\"\x83\x01\n" +
+	"\bmutation\x18\x02 \x01(\fR\bmutation\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\x12\x12\n" +
+	"\x04view\x18\x04 \x01(\bR\x04view\"\x83\x01\n" +
 	"\rInstallTables\x12!\n" +
 	"\ffrom_version\x18\x01 \x01(\x04R\vfromVersion\x12\x1d\n" +
 	"\n" +
@@ -861,7 +962,7 @@ func file_flotilla_peer_v1_stored_proto_rawDescGZIP() []byte {
 	return file_flotilla_peer_v1_stored_proto_rawDescData
 }
 
-var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	(*Identity)(nil),        // 0: flotilla.peer.v1.Identity
 	(*Metadata)(nil),        // 1: flotilla.peer.v1.Metadata
@@ -869,29 +970,33 @@ var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	(*SchemaChange)(nil),    // 3: flotilla.peer.v1.SchemaChange
 	(*LayoutChange)(nil),    // 4: flotilla.peer.v1.LayoutChange
 	(*RangeState)(nil),      // 5: flotilla.peer.v1.RangeState
-	(*OutboxBatch)(nil),     // 6: flotilla.peer.v1.OutboxBatch
-	(*OutboxItem)(nil),      // 7: flotilla.peer.v1.OutboxItem
-	(*InstallTables)(nil),   // 8: flotilla.peer.v1.InstallTables
-	(*Tidy)(nil),            // 9: flotilla.peer.v1.Tidy
-	(*Hash)(nil),            // 10: flotilla.peer.v1.Hash
-	nil,                     // 11: flotilla.peer.v1.RangeState.DroppedTablesEntry
-	(*Layout)(nil),          // 12: flotilla.peer.v1.Layout
+	(*ViewWork)(nil),        // 6: flotilla.peer.v1.ViewWork
+	(*OutboxBatch)(nil),     // 7: flotilla.peer.v1.OutboxBatch
+	(*OutboxItem)(nil),      // 8: flotilla.peer.v1.OutboxItem
+	(*InstallTables)(nil),   // 9: flotilla.peer.v1.InstallTables
+	(*Tidy)(nil),            // 10: flotilla.peer.v1.Tidy
+	(*Hash)(nil),            // 11: flotilla.peer.v1.Hash
+	nil,                     // 12: flotilla.peer.v1.RangeState.DroppedTablesEntry
+	nil,                     // 13: flotilla.peer.v1.RangeState.ViewWorkEntry
+	(*Layout)(nil),          // 14: flotilla.peer.v1.Layout
 }
 var file_flotilla_peer_v1_stored_proto_depIdxs = []int32{
-	12, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
-	12, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
+	14, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
+	14, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
 	3,  // 2: flotilla.peer.v1.MetadataCommand.schema_change:type_name -> flotilla.peer.v1.SchemaChange
-	10, // 3: flotilla.peer.v1.MetadataCommand.hash:type_name -> flotilla.peer.v1.Hash
+	11, // 3: flotilla.peer.v1.MetadataCommand.hash:type_name -> flotilla.peer.v1.Hash
 	4,  // 4: flotilla.peer.v1.MetadataCommand.layout_change:type_name -> flotilla.peer.v1.LayoutChange
-	12, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
-	11, // 6: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
-	6,  // 7: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
-	7,  // 8: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	14, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
+	12, // 6: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
+	7,  // 7: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
+	13, // 8: flotilla.peer.v1.RangeState.view_work:type_name -> flotilla.peer.v1.RangeState.ViewWorkEntry
+	8,  // 9: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
+	6,  // 10: flotilla.peer.v1.RangeState.ViewWorkEntry.value:type_name -> flotilla.peer.v1.ViewWork
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_stored_proto_init() }
@@ -911,7 +1016,7 @@ func file_flotilla_peer_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_peer_v1_stored_proto_rawDesc), len(file_flotilla_peer_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -83,9 +83,6 @@ func (c *change) run(statement syntax.Statement) error {
 	case *syntax.CreateIndex:
 		return c.createIndex(s)
 	case *syntax.CreateView:
-		if c.ViewFilter == nil {
-			return cqlerr.Invalidf("Materialized views are not supported yet: keep a second table, and write to both in a batch")
-		}
 		return c.createView(s)
 	case *syntax.AlterView:
 		return c.alterView(s)

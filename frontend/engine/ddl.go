@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 
 	"flotilla/cql/ddl"
+	"flotilla/cql/plan"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
 )
@@ -26,10 +27,11 @@ func (schemaChange) signature() *Signature { return &Signature{} }
 func (s schemaChange) execute(call *Call) {
 	engine := call.engine
 	env := ddl.Env{
-		Keyspace:  s.keyspace,
-		Nodes:     map[string]int{},
-		NowMicros: time.Now().UnixMicro(),
-		NewUUID:   uuid.New(),
+		Keyspace:   s.keyspace,
+		Nodes:      map[string]int{},
+		NowMicros:  time.Now().UnixMicro(),
+		NewUUID:    uuid.New(),
+		ViewFilter: plan.ViewFilter,
 	}
 	for _, member := range engine.topology.Members() {
 		env.Nodes[member.Datacenter]++

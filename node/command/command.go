@@ -4,10 +4,11 @@
 //	| format: 1 | kind: 1 | body |
 //
 //	Write:         | flags: 1 | request id: 16 | deadline: 8 | mutations |   (id and deadline if Remembered)
-//	Deliver:       | time of the batch: 8 | mutation |
+//	Deliver:       | time: 8 | mutation | ...
 //	InstallTables: the message of that name
 //	Tidy:          the message of that name
 //	Hash:          the message of that name
+//	ViewStep:      | id of the work: 4 |
 package command
 
 import (
@@ -26,10 +27,11 @@ type Kind uint8
 // The kinds of command.
 const (
 	Write         Kind = iota // applies a client's mutations
-	Deliver                   // applies a mutation from another range's outbox
+	Deliver                   // applies mutations from other ranges' outboxes
 	InstallTables             // changes the range's table descriptors
 	Tidy                      // forgets delivered batches and long-dropped tables
 	Hash                      // marks where replicas are compared
+	ViewStep                  // goes on with a view's build, or with a table's held deletes
 )
 
 // Flags qualify a Write.
@@ -86,16 +88,28 @@ func WithDeadline(write []byte, deadline partition.Micros) []byte {
 	return append(AppendHeader(nil, header), mutations...)
 }
 
-// NewDeliver returns the command that applies an encoded mutation as of the time of its batch.
-func NewDeliver(batchTime partition.Micros, mutation []byte) []byte {
-	command := append(make([]byte, 0, 10+len(mutation)), format, byte(Deliver))
-	return append(binary.LittleEndian.AppendUint64(command, uint64(batchTime)), mutation...)
+// NewDeliver starts a Deliver, with room for this many mutations of this size in all.
+func NewDeliver(count, bytes int) []byte {
+	return append(make([]byte, 0, 2+8*count+bytes), format, byte(Deliver))
 }
 
-// CutDeliver reverses NewDeliver, given the body.
-func CutDeliver(body []byte) (batchTime partition.Micros, mutation []byte) {
+// AppendDeliver adds to a Deliver an encoded mutation, to be applied as of a time.
+func AppendDeliver(dst []byte, asOf partition.Micros, mutation []byte) []byte {
+	return append(binary.LittleEndian.AppendUint64(dst, uint64(asOf)), mutation...)
+}
+
+// CutDeliver takes the time off the front of what is left of a Deliver's body. Its mutation comes next.
+func CutDeliver(body []byte) (asOf partition.Micros, rest []byte) {
 	return partition.Micros(binary.LittleEndian.Uint64(body)), body[8:]
 }
+
+// NewViewStep returns the command that goes on with the work that has this id.
+func NewViewStep(id uint32) []byte {
+	return binary.LittleEndian.AppendUint32([]byte{format, byte(ViewStep)}, id)
+}
+
+// CutViewStep reverses NewViewStep, given the body.
+func CutViewStep(body []byte) uint32 { return binary.LittleEndian.Uint32(body) }
 
 // New returns a command whose body is a message.
 func New(kind Kind, message interface{ MarshalVT() ([]byte, error) }) []byte {
@@ -109,7 +123,7 @@ func New(kind Kind, message interface{ MarshalVT() ([]byte, error) }) []byte {
 // Open returns a command's kind and body. Skipping a command would make this replica differ from the others,
 // so one from a later release stops the node.
 func Open(command []byte) (Kind, []byte) {
-	if command[0] != format || Kind(command[1]) > Hash {
+	if command[0] != format || Kind(command[1]) > ViewStep {
 		panic(fmt.Sprintf("the log holds a command of format %d and kind %d: run a newer Flotilla", command[0], command[1]))
 	}
 	return Kind(command[1]), command[2:]

@@ -54,6 +54,7 @@ type Coordinator struct {
 	table   atomic.Pointer[table]
 	relink  gather.Signal
 	pending pending
+	post    post
 	started time.Time
 
 	// A request id is this prefix and a count.

@@ -132,7 +132,7 @@ func (c *Coordinator) writeInParts(write *partition.Write, done func(partition.O
 	}
 }
 
-// Deliver commits an outbox item in the range that holds t. op is link.Propose or link.ProposeToAll.
+// Deliver takes a call to the leader of the range that holds t. It may be served twice.
 func (c *Coordinator) Deliver(t token.Token, op link.Op, delivery []byte, done func([]byte, error)) {
 	c.call(c.routeOf(t), op, delivery, done)
 }

@@ -31,6 +31,7 @@ const (
 	ReadAtFollower           // the same on any replica, once it has applied all that the leader had committed
 	ReadStale                // the same on any replica that has caught up since it started
 	AwaitTables              // succeed if the range has the catalog version in Payload
+	ViewWork                 // list the views and tables with work left, if the range has the version and span in Payload
 )
 
 // NeedsLeader reports whether only a group's leader serves the operation.
@@ -67,6 +68,22 @@ func EncodeNumber(n uint64) []byte { return binary.AppendUvarint(nil, n) }
 func DecodeNumber(payload []byte) uint64 {
 	n, _ := binary.Uvarint(payload)
 	return n
+}
+
+// EncodeNumbers returns the payload that holds several numbers.
+func EncodeNumbers(numbers ...uint64) (payload []byte) {
+	for _, n := range numbers {
+		payload = binary.AppendUvarint(payload, n)
+	}
+	return payload
+}
+
+// DecodeNumbers reverses EncodeNumbers.
+func DecodeNumbers(payload []byte) (numbers []uint64) {
+	for n, size := binary.Uvarint(payload); size > 0; n, size = binary.Uvarint(payload) {
+		numbers, payload = append(numbers, n), payload[size:]
+	}
+	return numbers
 }
 
 // EncodeRefusal returns the payload of a Refused call: | code: 2 | message |.

@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 
@@ -35,6 +34,9 @@ var (
 type applyScratch struct {
 	mutations []partition.Mutation
 	tables    []*schema.Table
+	// owed is what the command will leave in the outbox.
+	owed  []*peerpb.OutboxItem
+	views viewScratch
 }
 
 // next returns a mutation to decode into, with the slices of an earlier one.
@@ -70,18 +72,20 @@ func (r *Replica) applyCommand(encoded []byte, index uint64) *result {
 	if r.failed.Load() {
 		return unknownResult
 	}
-	r.scratch.mutations, r.scratch.tables = r.scratch.mutations[:0], r.scratch.tables[:0]
+	r.scratch.mutations, r.scratch.tables, r.scratch.owed = r.scratch.mutations[:0], r.scratch.tables[:0], nil
 	switch kind, body := command.Open(encoded); kind {
 	case command.Write:
 		return r.applyOnce(command.CutHeader(body))
 	case command.Deliver:
-		return r.applyDelivery(command.CutDeliver(body))
+		return r.applyDelivery(body)
 	case command.InstallTables:
 		r.applyInstall(body)
 	case command.Tidy:
 		r.applyTidy(body)
 	case command.Hash:
 		r.applyHash(body, index)
+	case command.ViewStep:
+		return r.applyViewStep(command.CutViewStep(body))
 	}
 	return nil
 }
@@ -112,64 +116,59 @@ func (r *Replica) applyOnce(header command.Header, mutations []byte) *result {
 }
 
 func (r *Replica) applyWrite(flags command.Flags, encoded []byte) *result {
-	var elsewhere []*peerpb.OutboxItem
 	for len(encoded) > 0 {
 		mutation := r.scratch.next()
 		rest, err := partition.DecodeMutation(encoded, mutation)
 		mustDecode(err)
 		table, refusal := r.state.tables.find(mutation.Table, flags&command.Partial != 0)
+		if refusal == nil && len(r.state.tables.views) > 0 {
+			refusal = r.checkViews(mutation)
+		}
 		switch {
 		case refusal != nil:
 			return refusal
 		case r.config.Span.Contains(mutation.Token):
 			r.scratch.keep(table)
 		case flags&command.Logged != 0:
-			item := bytes.Clone(encoded[:len(encoded)-len(rest)]) // or it would pin the whole entry
-			elsewhere = append(elsewhere, &peerpb.OutboxItem{Token: int64(mutation.Token), Mutation: item})
+			r.owe(table, mutation.Token, encoded[:len(encoded)-len(rest)], r.state.time)
 		default:
 			return &result{status: link.Redirect}
 		}
 		encoded = rest
 	}
-	if len(elsewhere) == 0 {
-		return r.applyMutations(r.state.time)
-	}
-	if r.state.outbox.bytes > maxOutboxBytes {
+	if len(r.scratch.owed) > 0 && r.state.outbox.bytes > maxOutboxBytes {
 		return busyResult
 	}
-	if refusal := r.applyMutations(r.state.time); refusal != nil {
+	if refusal := r.applyMutations(r.state.time, maxCopiedBytes); refusal != nil {
 		return refusal
 	}
-	r.state.outbox.add(&peerpb.OutboxBatch{Time: int64(r.state.time), Items: elsewhere})
-	return &result{batch: r.state.time}
+	return r.commitOwed()
 }
 
-// applyDelivery resolves cells as of the batch's time, so that a second delivery writes the same ones.
-func (r *Replica) applyDelivery(batchTime partition.Micros, encoded []byte) *result {
-	mutation := r.scratch.next()
-	_, err := partition.DecodeMutation(encoded, mutation)
-	mustDecode(err)
-	table, refusal := r.state.tables.find(mutation.Table, true)
-	if refusal == tooEarlyResult {
-		return refusal
-	}
-	if refusal != nil {
-		return nil // the batch came before the table's DROP or TRUNCATE
-	}
-	// A write that follows the batch must get a later timestamp, though this range's clock be behind.
-	r.state.time = max(r.state.time, batchTime)
-	r.scratch.keep(table)
-	return r.applyMutations(batchTime)
-}
-
-func (r *Replica) applyMutations(now partition.Micros) *result {
-	outcome, err := r.rows.Apply(r.scratch.tables, r.scratch.mutations, now)
-	if err == nil {
-		if !outcome.Rejected {
-			return nil
+// applyMutations is the one way in which rows change, so that none escapes its table's views. It refuses to owe
+// them copies of several rows that are larger than copyBytes together.
+func (r *Replica) applyMutations(now partition.Micros, copyBytes int) *result {
+	hasViews := len(r.state.tables.views) > 0
+	if hasViews {
+		if err := r.noteRows(copyBytes); err != nil {
+			return r.resultOf(err)
 		}
+	}
+	outcome, err := r.rows.Apply(r.scratch.tables, r.scratch.mutations, now)
+	if err == nil && outcome.Rejected {
 		outcome.Table = r.scratch.mutations[0].Table
 		return &result{payload: partition.AppendOutcome(nil, &outcome)}
+	}
+	if err == nil && hasViews {
+		err = r.updateViews()
+	}
+	return r.resultOf(err)
+}
+
+// resultOf is what a command comes to after an error of storage, or none.
+func (r *Replica) resultOf(err error) *result {
+	if err == nil {
+		return nil
 	}
 	if refusal, ok := errors.AsType[*cqlerr.Error](err); ok {
 		return &result{status: link.Refused, payload: link.EncodeRefusal(refusal)}
@@ -200,13 +199,14 @@ func (r *Replica) applyInstall(body []byte) {
 	if install.FromVersion != uint64(r.state.tables.version) {
 		return
 	}
-	tables, err := r.state.tables.with(install.ToVersion, install.Tables)
+	tables, err := r.state.tables.with(install.ToVersion, install.Tables, install.Dropped...)
 	mustDecode(err)
 	for _, id := range install.Dropped {
-		delete(tables.byID, schema.TableID(id))
 		r.state.dropped[id] = int64(r.state.time)
 	}
+	before := r.state.tables
 	r.state.tables = tables
+	r.reviseViewWork(before)
 }
 
 func (r *Replica) applyTidy(body []byte) {
@@ -214,8 +214,9 @@ func (r *Replica) applyTidy(body []byte) {
 	mustDecode(tidy.UnmarshalVT(body))
 	for _, batch := range tidy.Delivered {
 		r.state.outbox.remove(partition.Micros(batch))
-		r.courier.forget(partition.Micros(batch))
 	}
+	r.courier.forget(tidy.Delivered)
+	r.endFinishedViewWork()
 	for _, id := range tidy.PurgedTables {
 		delete(r.state.dropped, id)
 		r.rows.DropTable(schema.TableID(id))

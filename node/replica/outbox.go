@@ -1,27 +1,21 @@
 package replica
 
 import (
-	"cmp"
-	"time"
+	"bytes"
+	"math"
 
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
-	"flotilla/cql/cqlerr"
 	"flotilla/cql/partition"
+	"flotilla/cql/schema"
 	"flotilla/node/command"
-	"flotilla/node/link"
 )
 
-const (
-	// Each flush stores the outbox whole. It grows only while another range is out of reach.
-	maxOutboxBytes = 16 << 20
-	// Delivered batches leave the outbox together, in one command.
-	tidyDelay = 100 * time.Millisecond
-	// A new leader that inherits a full outbox must leave room for clients' requests.
-	maxRedeliveries = 4096
-)
+// Each flush stores the outbox whole. It grows only while another range is out of reach.
+const maxOutboxBytes = 16 << 20
 
-// outbox holds what committed logged batches still owe to other ranges. It is part of the replicated state.
+// outbox holds what committed commands still owe to other ranges: the rest of a logged batch, and the rows of
+// views. It is part of the replicated state.
 type outbox struct {
 	batches map[partition.Micros]*peerpb.OutboxBatch
 	bytes   int
@@ -40,117 +34,66 @@ func (o *outbox) remove(id partition.Micros) {
 	delete(o.batches, id)
 }
 
-// courier is this replica's own progress in delivering the outbox. A new leader starts over, which is
-// harmless, as a second delivery changes nothing.
-type courier struct {
-	rounds    map[partition.Micros]*round
-	delivered []int64 // not yet proposed for removal
-}
-
-// round is one attempt to deliver all of a batch. A failed one is dropped, for Tend to try again.
-type round struct {
-	left    int
-	failure error
-	waiting []waiter
-}
-
-// waiter is a call whose answer waits for a round.
-type waiter struct {
-	id uint64
-	to link.Replier
-}
-
-func (c *courier) forget(id partition.Micros) { delete(c.rounds, id) }
-
-// deliver starts a round for a batch unless there is one, and answers the waiters when it ends.
-func (r *Replica) deliver(id partition.Micros, op link.Op, waiting ...waiter) {
-	r.mu.Lock()
-	batch, current := r.state.outbox.batches[id], r.courier.rounds[id]
-	if batch == nil || current != nil && current.left == 0 {
-		r.mu.Unlock()
-		answer(waiting, nil)
-		return
-	}
-	if current != nil {
-		current.waiting = append(current.waiting, waiting...)
-		r.mu.Unlock()
-		return
-	}
-	current = &round{left: len(batch.Items), waiting: waiting}
-	if r.courier.rounds == nil {
-		r.courier.rounds = map[partition.Micros]*round{}
-	}
-	r.courier.rounds[id] = current
-	r.mu.Unlock()
-	done := func(_ []byte, err error) { r.itemDone(id, current, err) }
-	for _, item := range batch.Items {
-		r.config.Deliver(token.Token(item.Token), op, command.NewDeliver(id, item.Mutation), done)
-	}
-}
-
-func (r *Replica) itemDone(id partition.Micros, current *round, err error) {
-	r.mu.Lock()
-	current.failure = cmp.Or(current.failure, err)
-	if current.left--; current.left > 0 {
-		r.mu.Unlock()
-		return
-	}
-	waiting := current.waiting
-	current.waiting = nil
-	if current.failure != nil {
-		r.courier.forget(id)
-	} else if r.courier.delivered = append(r.courier.delivered, int64(id)); len(r.courier.delivered) == 1 {
-		time.AfterFunc(tidyDelay, r.removeDelivered)
-	}
-	r.mu.Unlock()
-	answer(waiting, current.failure)
-}
-
-// answer makes it final that a range has no room. That is said at once, and each of many retries would put another
-// copy of the batch into the outbox. Any other failure may be this node's own, which the next leader does not share.
-func answer(waiting []waiter, failure error) {
-	status, payload := link.OK, []byte(nil)
-	switch {
-	case failure == nil:
-	case cqlerr.From(failure).Code != cqlerr.Overloaded:
-		status = link.Unknown
-	default:
-		status, payload = link.Refused, link.EncodeRefusal(cqlerr.New(cqlerr.WriteTimeout,
-			"the batch is committed and will complete, but one part has to wait: %s", cqlerr.From(failure).Message))
-	}
-	for _, w := range waiting {
-		w.to.Reply(w.id, status, payload)
-	}
-}
-
-func (r *Replica) removeDelivered() {
-	r.mu.Lock()
-	delivered := r.courier.delivered
-	r.courier.delivered = nil
-	r.mu.Unlock()
-	r.Group().Propose(command.New(command.Tidy, &peerpb.Tidy{Delivered: delivered}), func(_ any, err error) {
-		if err == nil {
-			return
+// holdsThrough reports whether a batch of this time, or an earlier one, has yet to be delivered.
+func (o *outbox) holdsThrough(time partition.Micros) bool {
+	for id := range o.batches {
+		if id <= time {
+			return true
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		for _, id := range delivered {
-			r.courier.forget(partition.Micros(id))
-		}
+	}
+	return false
+}
+
+// owe adds a copy of an encoded mutation to what the command leaves in the outbox.
+func (r *Replica) owe(table *schema.Table, t token.Token, encoded []byte, asOf partition.Micros) {
+	r.scratch.owed = append(r.scratch.owed, &peerpb.OutboxItem{
+		Token: int64(t), Mutation: bytes.Clone(encoded), Time: int64(asOf), View: table.IsView(),
 	})
 }
 
-// redeliver starts a round for the batches that have none: those of an earlier leader, and those that failed.
-func (r *Replica) redeliver() {
-	var orphans []partition.Micros
-	r.mu.Lock()
-	for id := range r.state.outbox.batches {
-		if r.courier.rounds[id] == nil && len(orphans)+len(r.courier.rounds) < maxRedeliveries {
-			orphans = append(orphans, id)
+// commitOwed ends a command that succeeded. Its answer waits for what it owes.
+func (r *Replica) commitOwed() *result {
+	if len(r.scratch.owed) == 0 {
+		return nil
+	}
+	r.state.outbox.add(&peerpb.OutboxBatch{Time: int64(r.state.time), Items: r.scratch.owed})
+	r.scratch.owed = nil
+	return &result{batch: r.state.time}
+}
+
+// applyDelivery applies the items of other ranges' outboxes, each as of its own time, so that a second delivery
+// writes the same cells. Those that a split has since taken elsewhere go on through this range's outbox.
+func (r *Replica) applyDelivery(items []byte) *result {
+	var outcome *result
+	for len(items) > 0 && !r.failed.Load() {
+		r.scratch.mutations, r.scratch.tables = r.scratch.mutations[:0], r.scratch.tables[:0]
+		asOf, encoded := command.CutDeliver(items)
+		mutation := r.scratch.next()
+		rest, err := partition.DecodeMutation(encoded, mutation)
+		mustDecode(err)
+		items = rest
+		// A write that follows the batch must get a later timestamp, though this range's clock be behind. And
+		// two items may change one row, whose copies in a view need a version each.
+		r.state.time = max(r.state.time+1, asOf)
+		switch table, refusal := r.state.tables.find(mutation.Table, true); {
+		case refusal == tooEarlyResult:
+			outcome = refusal
+		case refusal != nil: // the item came before its table's DROP or TRUNCATE
+		case !r.config.Span.Contains(mutation.Token):
+			r.owe(table, mutation.Token, encoded[:len(encoded)-len(rest)], asOf)
+		default:
+			r.scratch.keep(table)
+			if refusal := r.applyMutations(asOf, math.MaxInt); refusal != nil {
+				outcome = refusal
+			}
 		}
 	}
-	r.mu.Unlock()
-	for _, id := range orphans {
-		r.deliver(id, link.Propose)
+	if r.failed.Load() {
+		return unknownResult
 	}
+	// What the other items owe stays owed, even if all are sent again.
+	if owed := r.commitOwed(); outcome == nil {
+		return owed
+	}
+	return outcome
 }

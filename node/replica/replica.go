@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"flotilla/api/token"
+	"flotilla/cql/partition"
 	"flotilla/cql/schema"
 	"flotilla/node/digest"
 	"flotilla/node/link"
@@ -32,8 +33,8 @@ type Config struct {
 	Store *storage.Store
 	// Staleness lets a follower read skip asking the leader, if the leader was asked this recently.
 	Staleness time.Duration
-	// Deliver commits an outbox item in the range that holds a token.
-	Deliver func(t token.Token, op link.Op, command []byte, done func([]byte, error))
+	// Post commits an outbox item, as of a time, in the range that holds a token.
+	Post func(t token.Token, op link.Op, asOf partition.Micros, mutation []byte, done func(error))
 	// Alone tells whether no other node has a replica from which to rebuild this one.
 	Alone func() bool
 	// Wake asks for a call of Tend. It must not block.
@@ -63,13 +64,17 @@ type Replica struct {
 	opened    time.Time
 	// installProposed is set while an InstallTables command is on its way.
 	installProposed atomic.Bool
-	hashes          digest.Waiters
+	// stepping is set while a ViewStep command, or what it owes, is on its way.
+	stepping atomic.Bool
+	hashes   digest.Waiters
 
 	// mu is taken inside a storage batch, never around one.
 	mu      sync.Mutex
 	state   state
-	courier courier
 	scratch applyScratch
+	steps   int // proposed for views
+
+	courier courier
 }
 
 // Start opens a replica's file and joins its group.

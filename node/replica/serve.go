@@ -101,6 +101,8 @@ func (r *Replica) Serve(call link.Call, to link.Replier) {
 			return
 		}
 		t.finish(link.OK, nil)
+	case link.ViewWork:
+		t.finish(r.viewWorkLeft(call.Payload))
 	default:
 		t.finish(link.Refused, link.EncodeRefusal(errors.New("a newer node asked for an operation that this one lacks")))
 	}

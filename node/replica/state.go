@@ -9,6 +9,7 @@ import (
 	"flotilla/api/peerpb"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
+	"flotilla/cql/view"
 	"flotilla/raftgroup"
 )
 
@@ -18,18 +19,20 @@ const stateFormat = 1
 type state struct {
 	position raftgroup.Position
 	// time is that of the last command. Each command gets a later one.
-	time    partition.Micros
-	tables  *tableSet
-	dropped map[uint32]int64 // table id to the time of its drop
-	results results
-	retried results // of writes that carry a client's id
-	outbox  outbox
+	time     partition.Micros
+	tables   *tableSet
+	dropped  map[uint32]int64 // table id to the time of its drop
+	results  results
+	retried  results // of writes that carry a client's id
+	outbox   outbox
+	viewWork map[uint32]*peerpb.ViewWork // its entries are replaced, never changed
 }
 
 // tableSet is a range's descriptors at one catalog version. It never changes once it is shared.
 type tableSet struct {
 	version schema.Version
 	byID    map[schema.TableID]installedTable
+	views   map[schema.TableID][]*view.View // by the id of their table
 }
 
 type installedTable struct {
@@ -37,8 +40,8 @@ type installedTable struct {
 	encoded []byte
 }
 
-// with returns the set at a later version, with the given descriptors added or replaced.
-func (s *tableSet) with(version uint64, encoded [][]byte) (*tableSet, error) {
+// with returns the set at a later version, with the given descriptors added or replaced, and some dropped.
+func (s *tableSet) with(version uint64, encoded [][]byte, dropped ...uint32) (*tableSet, error) {
 	next := &tableSet{version: schema.Version(version), byID: map[schema.TableID]installedTable{}}
 	maps.Copy(next.byID, s.byID)
 	for _, descriptor := range encoded {
@@ -48,7 +51,10 @@ func (s *tableSet) with(version uint64, encoded [][]byte) (*tableSet, error) {
 		}
 		next.byID[table.ID] = installedTable{table, descriptor}
 	}
-	return next, nil
+	for _, id := range dropped {
+		delete(next.byID, schema.TableID(id))
+	}
+	return next, next.findViews()
 }
 
 func (r *Replica) checkpoint() []byte {
@@ -69,6 +75,7 @@ func (s *state) message() *peerpb.RangeState {
 		DroppedTables:  maps.Clone(s.dropped),
 		Results:        s.results.encode(),
 		RetriedResults: s.retried.encode(),
+		ViewWork:       maps.Clone(s.viewWork),
 	}
 	for _, id := range slices.Sorted(maps.Keys(s.tables.byID)) {
 		stored.Tables = append(stored.Tables, s.tables.byID[id].encoded)
@@ -99,10 +106,12 @@ func (r *Replica) restore() error {
 		time:     partition.Micros(stored.Time),
 		tables:   tables,
 		dropped:  map[uint32]int64{},
+		viewWork: map[uint32]*peerpb.ViewWork{},
 		results:  decodeResults(stored.Results),
 		retried:  decodeResults(stored.RetriedResults),
 	}
 	maps.Copy(r.state.dropped, stored.DroppedTables)
+	maps.Copy(r.state.viewWork, stored.ViewWork)
 	for _, batch := range stored.Outbox {
 		r.state.outbox.add(batch)
 	}
