@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flotilla/api/peerpb"
+	"flotilla/cql/schema"
 	"flotilla/api/flotillav1"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
@@ -22,18 +24,18 @@ type adminService struct {
 }
 
 func (s adminService) Status(ctx context.Context, _ *flotillav1.StatusRequest) (*flotillav1.StatusResponse, error) {
-	n := s.node
+	n, layout := s.node, s.node.Layout()
 	response := &flotillav1.StatusResponse{
-		ClusterName: n.ClusterName(), Ranges: int32(len(n.Layout().Ranges)), LeaderlessRanges: int32(len(n.Layout().Ranges)),
+		ClusterName: n.ClusterName(), Ranges: int32(len(layout.Ranges)), LeaderlessRanges: int32(len(layout.Ranges)),
 	}
 	loads := n.loads(ctx)
-	for _, member := range n.Layout().Members {
+	for _, member := range layout.Members {
 		described := n.describe(member)
 		node := &flotillav1.NodeStatus{
 			HostId: member.Id, Address: described.CQL.String(), Datacenter: member.Datacenter, Rack: member.Rack,
-			Up: described.Up, Tokens: member.Tokens,
+			Up: described.Up, Tokens: member.Tokens, State: stateOf(member),
 		}
-		for _, r := range n.Layout().Ranges {
+		for _, r := range layout.Ranges {
 			if slices.Contains(r.Replicas, member.Id) {
 				node.Owns += ring.Share(r)
 			}
@@ -44,20 +46,27 @@ func (s adminService) Status(ctx context.Context, _ *flotillav1.StatusRequest) (
 		response.LeaderlessRanges -= node.Leads
 		response.Nodes = append(response.Nodes, node)
 		if load := loads[member.Id]; load != nil {
-			node.LoadBytes = &load.Bytes
+			node.LoadBytes, node.SchemaVersion = &load.Bytes, load.SchemaVersion
 		}
 	}
 	return response, nil
 }
 
-func (s adminService) Flush(_ context.Context, request *flotillav1.FlushRequest) (*flotillav1.FlushResponse, error) {
-	keyspace := s.node.Schema().Keyspace(request.Keyspace)
-	if keyspace == nil && request.Keyspace != "" {
-		return nil, status.Errorf(codes.NotFound, "keyspace %q does not exist", request.Keyspace)
+func stateOf(member *peerpb.Member) flotillav1.NodeState {
+	switch member.State {
+	case ring.Normal:
+		return flotillav1.NodeState_NODE_STATE_UNSPECIFIED
+	case ring.Joining:
+		return flotillav1.NodeState_NODE_STATE_JOINING
+	default:
+		return flotillav1.NodeState_NODE_STATE_LEAVING
 	}
-	for _, table := range request.Tables {
-		if keyspace.Table(table) == nil {
-			return nil, status.Errorf(codes.NotFound, "table %q does not exist in keyspace %q", table, request.Keyspace)
+}
+
+func (s adminService) Flush(_ context.Context, request *flotillav1.FlushRequest) (*flotillav1.FlushResponse, error) {
+	if request.Keyspace != "" && !schema.IsSystemKeyspace(request.Keyspace) {
+		if err := checkNames(s.node.Schema(), request.Keyspace, request.Tables...); err != nil {
+			return nil, err
 		}
 	}
 	var flushes errgroup.Group

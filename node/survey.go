@@ -49,7 +49,7 @@ func (n *Node) loads(ctx context.Context) map[string]*peerpb.LoadResponse {
 
 // load describes this node's replicas.
 func (n *Node) load() *peerpb.LoadResponse {
-	load := &peerpb.LoadResponse{Replicas: map[uint64]*peerpb.ReplicaLoad{}}
+	load := &peerpb.LoadResponse{Replicas: map[uint64]*peerpb.ReplicaLoad{}, SchemaVersion: n.Schema().UUID().String()}
 	for id, r := range n.replicas.all() {
 		status := r.Group().Status()
 		replica := &peerpb.ReplicaLoad{Term: status.Term, Leads: status.Leader == n.self, LagEntries: map[string]uint64{}}

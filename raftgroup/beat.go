@@ -45,6 +45,7 @@ func (b beats) to(p *peer) *raftpb.Beat {
 
 func (h *Host) tick() {
 	h.ticks.Add(1)
+	h.offersLeft = offersPerTick
 	out := beats{}
 	for _, g := range h.allGroups() {
 		g.tick(out)
@@ -90,7 +91,8 @@ func (g *Group) tick(out beats) {
 	}
 	_, last := g.log.Bounds()
 	beat := out.to(known.peer)
-	beat.Acks = append(beat.Acks, &raftpb.Ack{Group: uint64(g.id), Term: known.term, LastIndex: last, CaughtUp: g.CaughtUp()})
+	fitToLead := g.CaughtUp() && !g.host.steppingAside.Load()
+	beat.Acks = append(beat.Acks, &raftpb.Ack{Group: uint64(g.id), Term: known.term, LastIndex: last, CaughtUp: fitToLead})
 }
 
 func (h *Host) hearBeat(from *peer, beat *raftpb.Beat) {

@@ -40,6 +40,10 @@ type Host struct {
 	// lowOnSpace is from SetDiskFull. someDiskFull, renewed at each tick, covers the peers too.
 	lowOnSpace, someDiskFull atomic.Bool
 
+	steppingAside atomic.Bool
+	// offersLeft counts down the hand-overs that this tick may begin. Only ticks use it.
+	offersLeft int
+
 	ticks         atomic.Int64
 	needReclaim   gather.Signal
 	snapshotSlots chan struct{}

@@ -15,6 +15,10 @@ const (
 	handOverTimeout         = 500 * time.Millisecond
 	// A hand-over that failed is not offered again for about four seconds.
 	transferRetryTicks = 32
+	// A node that is about to stop cannot wait so long.
+	asideRetryTicks = 4
+	// Each election syncs the votes of three nodes several times, and writes wait for all that share a disk.
+	offersPerTick = 2
 )
 
 type transfer struct {
@@ -64,9 +68,9 @@ func (g *Group) awaitSuccessor(ctx context.Context, to NodeID) error {
 
 // successor returns the voter that should lead instead of this replica, and could do so at once, or nil.
 func (r *reign) successor(m *members) (chosen *peer) {
-	preferred, diskFull := *r.group.preferred.Load(), r.group.host.DiskFull()
+	preferred, anyWillDo := *r.group.preferred.Load(), r.group.host.DiskFull() || r.group.host.steppingAside.Load()
 	for _, p := range m.voters {
-		if (p.id == preferred || diskFull && chosen == nil) && p.hasRoom() && r.follower(p.id).keepsUp(r.raft.CommitIndex()) {
+		if (p.id == preferred || anyWillDo && chosen == nil) && p.hasRoom() && r.follower(p.id).keepsUp(r.raft.CommitIndex()) {
 			chosen = p
 		}
 	}
@@ -74,13 +78,18 @@ func (r *reign) successor(m *members) (chosen *peer) {
 }
 
 func (r *reign) offerToSuccessor(m *members) {
-	successor, now := r.successor(m), r.group.host.ticks.Load()
-	if successor == nil || !r.ready.Load() || r.lastTransfer > 0 && now-r.lastTransfer < transferRetryTicks {
+	h := r.group.host
+	successor, now, retryTicks := r.successor(m), h.ticks.Load(), int64(transferRetryTicks)
+	if h.steppingAside.Load() {
+		retryTicks = asideRetryTicks
+	}
+	if successor == nil || h.offersLeft == 0 || !r.ready.Load() || r.lastTransfer > 0 && now-r.lastTransfer < retryTicks {
 		return
 	}
 	select {
 	case r.transfers <- transfer{successor.id, make(chan error, 1)}:
 		r.lastTransfer = now
+		h.offersLeft--
 	default:
 	}
 }

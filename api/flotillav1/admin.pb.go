@@ -23,6 +23,132 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// NodeState is where a node is in its life as a member.
+type NodeState int32
+
+const (
+	// It is neither joining nor leaving.
+	NodeState_NODE_STATE_UNSPECIFIED NodeState = 0
+	// It is taking its share of the ranges.
+	NodeState_NODE_STATE_JOINING NodeState = 1
+	// It is giving up its ranges.
+	NodeState_NODE_STATE_LEAVING NodeState = 2
+)
+
+// Enum value maps for NodeState.
+var (
+	NodeState_name = map[int32]string{
+		0: "NODE_STATE_UNSPECIFIED",
+		1: "NODE_STATE_JOINING",
+		2: "NODE_STATE_LEAVING",
+	}
+	NodeState_value = map[string]int32{
+		"NODE_STATE_UNSPECIFIED": 0,
+		"NODE_STATE_JOINING":     1,
+		"NODE_STATE_LEAVING":     2,
+	}
+)
+
+func (x NodeState) Enum() *NodeState {
+	p := new(NodeState)
+	*p = x
+	return p
+}
+
+func (x NodeState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (NodeState) Descriptor() protoreflect.EnumDescriptor {
+	return file_flotilla_v1_admin_proto_enumTypes[0].Descriptor()
+}
+
+func (NodeState) Type() protoreflect.EnumType {
+	return &file_flotilla_v1_admin_proto_enumTypes[0]
+}
+
+func (x NodeState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use NodeState.Descriptor instead.
+func (NodeState) EnumDescriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
+// Progress says how far a long call has come. The last message of its stream holds its result.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the node is doing, in words.
+	Step string `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
+	// How much of the step is done.
+	Done int64 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	// How much there is in all, or 0 if that is not known.
+	Total int64 `protobuf:"varint,3,opt,name=total,proto3" json:"total,omitempty"`
+	// Whether those are bytes, as opposed to a count.
+	Bytes         bool `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Progress) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *Progress) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetTotal() int64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+func (x *Progress) GetBytes() bool {
+	if x != nil {
+		return x.Bytes
+	}
+	return false
+}
+
 // StatusRequest has no options.
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -32,7 +158,7 @@ type StatusRequest struct {
 
 func (x *StatusRequest) Reset() {
 	*x = StatusRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[0]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -44,7 +170,7 @@ func (x *StatusRequest) String() string {
 func (*StatusRequest) ProtoMessage() {}
 
 func (x *StatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[0]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -57,7 +183,7 @@ func (x *StatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusRequest.ProtoReflect.Descriptor instead.
 func (*StatusRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{0}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{1}
 }
 
 // StatusResponse describes a cluster.
@@ -77,7 +203,7 @@ type StatusResponse struct {
 
 func (x *StatusResponse) Reset() {
 	*x = StatusResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[1]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -89,7 +215,7 @@ func (x *StatusResponse) String() string {
 func (*StatusResponse) ProtoMessage() {}
 
 func (x *StatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[1]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -102,7 +228,7 @@ func (x *StatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatusResponse.ProtoReflect.Descriptor instead.
 func (*StatusResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StatusResponse) GetClusterName() string {
@@ -153,14 +279,18 @@ type NodeStatus struct {
 	// The share of the ring of which it holds a replica, from 0 to 1.
 	Owns float64 `protobuf:"fixed64,8,opt,name=owns,proto3" json:"owns,omitempty"`
 	// The number of ranges that it leads.
-	Leads         int32 `protobuf:"varint,9,opt,name=leads,proto3" json:"leads,omitempty"`
+	Leads int32 `protobuf:"varint,9,opt,name=leads,proto3" json:"leads,omitempty"`
+	// Whether it is joining or leaving.
+	State NodeState `protobuf:"varint,10,opt,name=state,proto3,enum=flotilla.v1.NodeState" json:"state,omitempty"`
+	// In DescribeCluster, the schema version that it is known to have reached, or empty.
+	SchemaVersion string `protobuf:"bytes,11,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[2]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +302,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[2]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +315,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeStatus) GetHostId() string {
@@ -251,6 +381,20 @@ func (x *NodeStatus) GetLeads() int32 {
 	return 0
 }
 
+func (x *NodeStatus) GetState() NodeState {
+	if x != nil {
+		return x.State
+	}
+	return NodeState_NODE_STATE_UNSPECIFIED
+}
+
+func (x *NodeStatus) GetSchemaVersion() string {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return ""
+}
+
 // RangesRequest has no options.
 type RangesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -260,7 +404,7 @@ type RangesRequest struct {
 
 func (x *RangesRequest) Reset() {
 	*x = RangesRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[3]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +416,7 @@ func (x *RangesRequest) String() string {
 func (*RangesRequest) ProtoMessage() {}
 
 func (x *RangesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[3]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +429,7 @@ func (x *RangesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangesRequest.ProtoReflect.Descriptor instead.
 func (*RangesRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 // RangesResponse describes the ring.
@@ -299,7 +443,7 @@ type RangesResponse struct {
 
 func (x *RangesResponse) Reset() {
 	*x = RangesResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[4]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +455,7 @@ func (x *RangesResponse) String() string {
 func (*RangesResponse) ProtoMessage() {}
 
 func (x *RangesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[4]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +468,7 @@ func (x *RangesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangesResponse.ProtoReflect.Descriptor instead.
 func (*RangesResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RangesResponse) GetRanges() []*RangeStatus {
@@ -357,7 +501,7 @@ type RangeStatus struct {
 
 func (x *RangeStatus) Reset() {
 	*x = RangeStatus{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[5]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +513,7 @@ func (x *RangeStatus) String() string {
 func (*RangeStatus) ProtoMessage() {}
 
 func (x *RangeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[5]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +526,7 @@ func (x *RangeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RangeStatus.ProtoReflect.Descriptor instead.
 func (*RangeStatus) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RangeStatus) GetId() uint64 {
@@ -453,7 +597,7 @@ type ReplicaStatus struct {
 
 func (x *ReplicaStatus) Reset() {
 	*x = ReplicaStatus{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[6]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -465,7 +609,7 @@ func (x *ReplicaStatus) String() string {
 func (*ReplicaStatus) ProtoMessage() {}
 
 func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[6]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -478,7 +622,7 @@ func (x *ReplicaStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaStatus.ProtoReflect.Descriptor instead.
 func (*ReplicaStatus) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReplicaStatus) GetHostId() string {
@@ -529,7 +673,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[7]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +685,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[7]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +698,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FlushRequest) GetKeyspace() string {
@@ -582,7 +726,7 @@ type FlushResponse struct {
 
 func (x *FlushResponse) Reset() {
 	*x = FlushResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[8]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +738,7 @@ func (x *FlushResponse) String() string {
 func (*FlushResponse) ProtoMessage() {}
 
 func (x *FlushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[8]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +751,7 @@ func (x *FlushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushResponse.ProtoReflect.Descriptor instead.
 func (*FlushResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FlushResponse) GetRanges() int32 {
@@ -626,7 +770,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[9]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +782,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[9]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +795,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 // VerifyResponse reports on the metadata and on every range.
@@ -665,7 +809,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[10]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -677,7 +821,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[10]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -690,7 +834,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *VerifyResponse) GetVerdicts() []*Verdict {
@@ -715,7 +859,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[11]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +871,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[11]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +884,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Verdict) GetRange() uint64 {
@@ -783,7 +927,7 @@ type ReplicaHash struct {
 
 func (x *ReplicaHash) Reset() {
 	*x = ReplicaHash{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +939,7 @@ func (x *ReplicaHash) String() string {
 func (*ReplicaHash) ProtoMessage() {}
 
 func (x *ReplicaHash) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +952,7 @@ func (x *ReplicaHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaHash.ProtoReflect.Descriptor instead.
 func (*ReplicaHash) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReplicaHash) GetAddress() string {
@@ -846,17 +990,1083 @@ func (x *ReplicaHash) GetState() uint64 {
 	return 0
 }
 
+// InfoRequest has no options.
+type InfoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InfoRequest) Reset() {
+	*x = InfoRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InfoRequest) ProtoMessage() {}
+
+func (x *InfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InfoRequest.ProtoReflect.Descriptor instead.
+func (*InfoRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{14}
+}
+
+// InfoResponse describes one node.
+type InfoResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its place in the cluster.
+	Node *NodeStatus `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Whether a drain has begun.
+	Drained bool `protobuf:"varint,2,opt,name=drained,proto3" json:"drained,omitempty"`
+	// The number of ranges of which it holds a replica.
+	Replicas int32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// When its process started.
+	StartedUnixSeconds int64 `protobuf:"varint,4,opt,name=started_unix_seconds,json=startedUnixSeconds,proto3" json:"started_unix_seconds,omitempty"`
+	// The time since then.
+	UptimeMillis int64 `protobuf:"varint,5,opt,name=uptime_millis,json=uptimeMillis,proto3" json:"uptime_millis,omitempty"`
+	// The heap in use.
+	HeapBytes int64 `protobuf:"varint,6,opt,name=heap_bytes,json=heapBytes,proto3" json:"heap_bytes,omitempty"`
+	// The size that the collector keeps the heap under.
+	HeapGoalBytes int64 `protobuf:"varint,7,opt,name=heap_goal_bytes,json=heapGoalBytes,proto3" json:"heap_goal_bytes,omitempty"`
+	// The memory in write buffers.
+	BufferBytes int64 `protobuf:"varint,8,opt,name=buffer_bytes,json=bufferBytes,proto3" json:"buffer_bytes,omitempty"`
+	// Their budget.
+	BufferLimitBytes int64 `protobuf:"varint,9,opt,name=buffer_limit_bytes,json=bufferLimitBytes,proto3" json:"buffer_limit_bytes,omitempty"`
+	// What the Raft log holds.
+	LogBytes      int64 `protobuf:"varint,10,opt,name=log_bytes,json=logBytes,proto3" json:"log_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InfoResponse) Reset() {
+	*x = InfoResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InfoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InfoResponse) ProtoMessage() {}
+
+func (x *InfoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InfoResponse.ProtoReflect.Descriptor instead.
+func (*InfoResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *InfoResponse) GetNode() *NodeStatus {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *InfoResponse) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
+func (x *InfoResponse) GetReplicas() int32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetStartedUnixSeconds() int64 {
+	if x != nil {
+		return x.StartedUnixSeconds
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetUptimeMillis() int64 {
+	if x != nil {
+		return x.UptimeMillis
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetHeapBytes() int64 {
+	if x != nil {
+		return x.HeapBytes
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetHeapGoalBytes() int64 {
+	if x != nil {
+		return x.HeapGoalBytes
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetBufferBytes() int64 {
+	if x != nil {
+		return x.BufferBytes
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetBufferLimitBytes() int64 {
+	if x != nil {
+		return x.BufferLimitBytes
+	}
+	return 0
+}
+
+func (x *InfoResponse) GetLogBytes() int64 {
+	if x != nil {
+		return x.LogBytes
+	}
+	return 0
+}
+
+// GarbageCollectionRequest has no options.
+type GarbageCollectionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GarbageCollectionRequest) Reset() {
+	*x = GarbageCollectionRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GarbageCollectionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GarbageCollectionRequest) ProtoMessage() {}
+
+func (x *GarbageCollectionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GarbageCollectionRequest.ProtoReflect.Descriptor instead.
+func (*GarbageCollectionRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{16}
+}
+
+// GarbageCollectionResponse covers the time since the node started.
+type GarbageCollectionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That time.
+	IntervalMillis int64 `protobuf:"varint,1,opt,name=interval_millis,json=intervalMillis,proto3" json:"interval_millis,omitempty"`
+	// The number of collections.
+	Collections int64 `protobuf:"varint,2,opt,name=collections,proto3" json:"collections,omitempty"`
+	// The sum of the pauses.
+	TotalPauseMillis float64 `protobuf:"fixed64,3,opt,name=total_pause_millis,json=totalPauseMillis,proto3" json:"total_pause_millis,omitempty"`
+	// The longest one, from a histogram.
+	MaxPauseMillis float64 `protobuf:"fixed64,4,opt,name=max_pause_millis,json=maxPauseMillis,proto3" json:"max_pause_millis,omitempty"`
+	// Their standard deviation, likewise.
+	PauseDeviationMillis float64 `protobuf:"fixed64,5,opt,name=pause_deviation_millis,json=pauseDeviationMillis,proto3" json:"pause_deviation_millis,omitempty"`
+	// The memory that was freed.
+	ReclaimedBytes int64 `protobuf:"varint,6,opt,name=reclaimed_bytes,json=reclaimedBytes,proto3" json:"reclaimed_bytes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GarbageCollectionResponse) Reset() {
+	*x = GarbageCollectionResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GarbageCollectionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GarbageCollectionResponse) ProtoMessage() {}
+
+func (x *GarbageCollectionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GarbageCollectionResponse.ProtoReflect.Descriptor instead.
+func (*GarbageCollectionResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *GarbageCollectionResponse) GetIntervalMillis() int64 {
+	if x != nil {
+		return x.IntervalMillis
+	}
+	return 0
+}
+
+func (x *GarbageCollectionResponse) GetCollections() int64 {
+	if x != nil {
+		return x.Collections
+	}
+	return 0
+}
+
+func (x *GarbageCollectionResponse) GetTotalPauseMillis() float64 {
+	if x != nil {
+		return x.TotalPauseMillis
+	}
+	return 0
+}
+
+func (x *GarbageCollectionResponse) GetMaxPauseMillis() float64 {
+	if x != nil {
+		return x.MaxPauseMillis
+	}
+	return 0
+}
+
+func (x *GarbageCollectionResponse) GetPauseDeviationMillis() float64 {
+	if x != nil {
+		return x.PauseDeviationMillis
+	}
+	return 0
+}
+
+func (x *GarbageCollectionResponse) GetReclaimedBytes() int64 {
+	if x != nil {
+		return x.ReclaimedBytes
+	}
+	return 0
+}
+
+// DescribeClusterRequest has no options.
+type DescribeClusterRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeClusterRequest) Reset() {
+	*x = DescribeClusterRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeClusterRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeClusterRequest) ProtoMessage() {}
+
+func (x *DescribeClusterRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeClusterRequest.ProtoReflect.Descriptor instead.
+func (*DescribeClusterRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{18}
+}
+
+// DescribeClusterResponse describes a cluster and its schema.
+type DescribeClusterResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The name that clients see.
+	ClusterName string `protobuf:"bytes,1,opt,name=cluster_name,json=clusterName,proto3" json:"cluster_name,omitempty"`
+	// Every member, up or down.
+	Nodes []*NodeStatus `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The users' keyspaces, by name.
+	Keyspaces     []*KeyspaceReplication `protobuf:"bytes,3,rep,name=keyspaces,proto3" json:"keyspaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeClusterResponse) Reset() {
+	*x = DescribeClusterResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeClusterResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeClusterResponse) ProtoMessage() {}
+
+func (x *DescribeClusterResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeClusterResponse.ProtoReflect.Descriptor instead.
+func (*DescribeClusterResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DescribeClusterResponse) GetClusterName() string {
+	if x != nil {
+		return x.ClusterName
+	}
+	return ""
+}
+
+func (x *DescribeClusterResponse) GetNodes() []*NodeStatus {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *DescribeClusterResponse) GetKeyspaces() []*KeyspaceReplication {
+	if x != nil {
+		return x.Keyspaces
+	}
+	return nil
+}
+
+// KeyspaceReplication is a keyspace's replication setting.
+type KeyspaceReplication struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keyspace's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The setting as it was typed.
+	Replication   map[string]string `protobuf:"bytes,2,rep,name=replication,proto3" json:"replication,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyspaceReplication) Reset() {
+	*x = KeyspaceReplication{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyspaceReplication) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyspaceReplication) ProtoMessage() {}
+
+func (x *KeyspaceReplication) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyspaceReplication.ProtoReflect.Descriptor instead.
+func (*KeyspaceReplication) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *KeyspaceReplication) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KeyspaceReplication) GetReplication() map[string]string {
+	if x != nil {
+		return x.Replication
+	}
+	return nil
+}
+
+// TableStatsRequest chooses tables.
+type TableStatsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each is KEYSPACE or KEYSPACE.TABLE. None chooses all.
+	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	// Whether to choose all but those.
+	Ignore        bool `protobuf:"varint,2,opt,name=ignore,proto3" json:"ignore,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableStatsRequest) Reset() {
+	*x = TableStatsRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableStatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableStatsRequest) ProtoMessage() {}
+
+func (x *TableStatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableStatsRequest.ProtoReflect.Descriptor instead.
+func (*TableStatsRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *TableStatsRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *TableStatsRequest) GetIgnore() bool {
+	if x != nil {
+		return x.Ignore
+	}
+	return false
+}
+
+// TableStatsResponse describes the chosen tables.
+type TableStatsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By keyspace and name, each followed by its indexes.
+	Tables        []*TableStats `protobuf:"bytes,1,rep,name=tables,proto3" json:"tables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableStatsResponse) Reset() {
+	*x = TableStatsResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableStatsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableStatsResponse) ProtoMessage() {}
+
+func (x *TableStatsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableStatsResponse.ProtoReflect.Descriptor instead.
+func (*TableStatsResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *TableStatsResponse) GetTables() []*TableStats {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+// TableStats is what a table, a view or an index holds on one node.
+type TableStats struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keyspace.
+	Keyspace string `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// The table or view.
+	Table string `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	// The index of that table, or empty for the table's own rows.
+	Index string `protobuf:"bytes,3,opt,name=index,proto3" json:"index,omitempty"`
+	// The number of sorted runs in the range files.
+	Runs int64 `protobuf:"varint,4,opt,name=runs,proto3" json:"runs,omitempty"`
+	// The size of the largest.
+	LargestRunBytes int64 `protobuf:"varint,5,opt,name=largest_run_bytes,json=largestRunBytes,proto3" json:"largest_run_bytes,omitempty"`
+	// The size of them all.
+	StoredBytes int64 `protobuf:"varint,6,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`
+	// The data that is not yet flushed.
+	BufferBytes int64 `protobuf:"varint,7,opt,name=buffer_bytes,json=bufferBytes,proto3" json:"buffer_bytes,omitempty"`
+	// An estimate: a partition counts in each run or buffer that has some of it.
+	Partitions    int64 `protobuf:"varint,8,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableStats) Reset() {
+	*x = TableStats{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableStats) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableStats) ProtoMessage() {}
+
+func (x *TableStats) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableStats.ProtoReflect.Descriptor instead.
+func (*TableStats) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *TableStats) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *TableStats) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *TableStats) GetIndex() string {
+	if x != nil {
+		return x.Index
+	}
+	return ""
+}
+
+func (x *TableStats) GetRuns() int64 {
+	if x != nil {
+		return x.Runs
+	}
+	return 0
+}
+
+func (x *TableStats) GetLargestRunBytes() int64 {
+	if x != nil {
+		return x.LargestRunBytes
+	}
+	return 0
+}
+
+func (x *TableStats) GetStoredBytes() int64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
+func (x *TableStats) GetBufferBytes() int64 {
+	if x != nil {
+		return x.BufferBytes
+	}
+	return 0
+}
+
+func (x *TableStats) GetPartitions() int64 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
+// CompactionStatsRequest has no options.
+type CompactionStatsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactionStatsRequest) Reset() {
+	*x = CompactionStatsRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactionStatsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactionStatsRequest) ProtoMessage() {}
+
+func (x *CompactionStatsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactionStatsRequest.ProtoReflect.Descriptor instead.
+func (*CompactionStatsRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{24}
+}
+
+// CompactionStatsResponse lists background work.
+type CompactionStatsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is due or under way, by range.
+	Merges []*Merge `protobuf:"bytes,1,rep,name=merges,proto3" json:"merges,omitempty"`
+	// The transactions that have merged runs since the node started.
+	CompletedSteps int64 `protobuf:"varint,2,opt,name=completed_steps,json=completedSteps,proto3" json:"completed_steps,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *CompactionStatsResponse) Reset() {
+	*x = CompactionStatsResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactionStatsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactionStatsResponse) ProtoMessage() {}
+
+func (x *CompactionStatsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactionStatsResponse.ProtoReflect.Descriptor instead.
+func (*CompactionStatsResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *CompactionStatsResponse) GetMerges() []*Merge {
+	if x != nil {
+		return x.Merges
+	}
+	return nil
+}
+
+func (x *CompactionStatsResponse) GetCompletedSteps() int64 {
+	if x != nil {
+		return x.CompletedSteps
+	}
+	return 0
+}
+
+// Merge is background work on one range's file.
+type Merge struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The range's id.
+	Range uint64 `protobuf:"varint,1,opt,name=range,proto3" json:"range,omitempty"`
+	// What the work is, in a word.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The keyspace, or "-" if the work is not for one table that exists.
+	Keyspace string `protobuf:"bytes,3,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// The table, likewise.
+	Table string `protobuf:"bytes,4,opt,name=table,proto3" json:"table,omitempty"`
+	// Whether it has begun.
+	Running bool `protobuf:"varint,5,opt,name=running,proto3" json:"running,omitempty"`
+	// What it has written.
+	DoneBytes int64 `protobuf:"varint,6,opt,name=done_bytes,json=doneBytes,proto3" json:"done_bytes,omitempty"`
+	// That, and what it has yet to read.
+	TotalBytes    int64 `protobuf:"varint,7,opt,name=total_bytes,json=totalBytes,proto3" json:"total_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Merge) Reset() {
+	*x = Merge{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Merge) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Merge) ProtoMessage() {}
+
+func (x *Merge) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Merge.ProtoReflect.Descriptor instead.
+func (*Merge) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Merge) GetRange() uint64 {
+	if x != nil {
+		return x.Range
+	}
+	return 0
+}
+
+func (x *Merge) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Merge) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *Merge) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *Merge) GetRunning() bool {
+	if x != nil {
+		return x.Running
+	}
+	return false
+}
+
+func (x *Merge) GetDoneBytes() int64 {
+	if x != nil {
+		return x.DoneBytes
+	}
+	return 0
+}
+
+func (x *Merge) GetTotalBytes() int64 {
+	if x != nil {
+		return x.TotalBytes
+	}
+	return 0
+}
+
+// EndpointsRequest names a partition.
+type EndpointsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keyspace.
+	Keyspace string `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// The table.
+	Table string `protobuf:"bytes,2,opt,name=table,proto3" json:"table,omitempty"`
+	// The key as text, with colons between its parts. A backslash escapes a colon within one.
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndpointsRequest) Reset() {
+	*x = EndpointsRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndpointsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndpointsRequest) ProtoMessage() {}
+
+func (x *EndpointsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndpointsRequest.ProtoReflect.Descriptor instead.
+func (*EndpointsRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *EndpointsRequest) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *EndpointsRequest) GetTable() string {
+	if x != nil {
+		return x.Table
+	}
+	return ""
+}
+
+func (x *EndpointsRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+// EndpointsResponse says where a partition is.
+type EndpointsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The key's token.
+	Token int64 `protobuf:"fixed64,1,opt,name=token,proto3" json:"token,omitempty"`
+	// The range that holds it.
+	Range         *RangeStatus `protobuf:"bytes,2,opt,name=range,proto3" json:"range,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndpointsResponse) Reset() {
+	*x = EndpointsResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndpointsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndpointsResponse) ProtoMessage() {}
+
+func (x *EndpointsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndpointsResponse.ProtoReflect.Descriptor instead.
+func (*EndpointsResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *EndpointsResponse) GetToken() int64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *EndpointsResponse) GetRange() *RangeStatus {
+	if x != nil {
+		return x.Range
+	}
+	return nil
+}
+
+// DrainRequest has no options.
+type DrainRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{29}
+}
+
+// DrainResponse reports a step, or the end.
+type DrainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset at the end.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The Raft groups that no other node could take over.
+	StillLeads    int32 `protobuf:"varint,2,opt,name=still_leads,json=stillLeads,proto3" json:"still_leads,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainResponse) Reset() {
+	*x = DrainResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainResponse) ProtoMessage() {}
+
+func (x *DrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
+func (*DrainResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *DrainResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *DrainResponse) GetStillLeads() int32 {
+	if x != nil {
+		return x.StillLeads
+	}
+	return 0
+}
+
 var File_flotilla_v1_admin_proto protoreflect.FileDescriptor
 
 const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x17flotilla/v1/admin.proto\x12\vflotilla.v1\"\x0f\n" +
+	"\x17flotilla/v1/admin.proto\x12\vflotilla.v1\"^\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\tR\x04step\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\x03R\x04done\x12\x14\n" +
+	"\x05total\x18\x03 \x01(\x03R\x05total\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\bR\x05bytes\"\x0f\n" +
 	"\rStatusRequest\"\xa7\x01\n" +
 	"\x0eStatusResponse\x12!\n" +
 	"\fcluster_name\x18\x01 \x01(\tR\vclusterName\x12-\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x17.flotilla.v1.NodeStatusR\x05nodes\x12\x16\n" +
 	"\x06ranges\x18\x03 \x01(\x05R\x06ranges\x12+\n" +
-	"\x11leaderless_ranges\x18\x04 \x01(\x05R\x10leaderlessRanges\"\xf8\x01\n" +
+	"\x11leaderless_ranges\x18\x04 \x01(\x05R\x10leaderlessRanges\"\xcd\x02\n" +
 	"\n" +
 	"NodeStatus\x12\x17\n" +
 	"\ahost_id\x18\x01 \x01(\tR\x06hostId\x12\x18\n" +
@@ -870,7 +2080,10 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"load_bytes\x18\x06 \x01(\x03H\x00R\tloadBytes\x88\x01\x01\x12\x16\n" +
 	"\x06tokens\x18\a \x03(\x10R\x06tokens\x12\x12\n" +
 	"\x04owns\x18\b \x01(\x01R\x04owns\x12\x14\n" +
-	"\x05leads\x18\t \x01(\x05R\x05leadsB\r\n" +
+	"\x05leads\x18\t \x01(\x05R\x05leads\x12,\n" +
+	"\x05state\x18\n" +
+	" \x01(\x0e2\x16.flotilla.v1.NodeStateR\x05state\x12%\n" +
+	"\x0eschema_version\x18\v \x01(\tR\rschemaVersionB\r\n" +
 	"\v_load_bytes\"\x0f\n" +
 	"\rRangesRequest\"B\n" +
 	"\x0eRangesResponse\x120\n" +
@@ -911,12 +2124,100 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x14\n" +
 	"\x05index\x18\x03 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04rows\x18\x04 \x01(\x06R\x04rows\x12\x14\n" +
-	"\x05state\x18\x05 \x01(\x06R\x05state2\x97\x02\n" +
+	"\x05state\x18\x05 \x01(\x06R\x05state\"\r\n" +
+	"\vInfoRequest\"\xfd\x02\n" +
+	"\fInfoResponse\x12+\n" +
+	"\x04node\x18\x01 \x01(\v2\x17.flotilla.v1.NodeStatusR\x04node\x12\x18\n" +
+	"\adrained\x18\x02 \x01(\bR\adrained\x12\x1a\n" +
+	"\breplicas\x18\x03 \x01(\x05R\breplicas\x120\n" +
+	"\x14started_unix_seconds\x18\x04 \x01(\x03R\x12startedUnixSeconds\x12#\n" +
+	"\ruptime_millis\x18\x05 \x01(\x03R\fuptimeMillis\x12\x1d\n" +
+	"\n" +
+	"heap_bytes\x18\x06 \x01(\x03R\theapBytes\x12&\n" +
+	"\x0fheap_goal_bytes\x18\a \x01(\x03R\rheapGoalBytes\x12!\n" +
+	"\fbuffer_bytes\x18\b \x01(\x03R\vbufferBytes\x12,\n" +
+	"\x12buffer_limit_bytes\x18\t \x01(\x03R\x10bufferLimitBytes\x12\x1b\n" +
+	"\tlog_bytes\x18\n" +
+	" \x01(\x03R\blogBytes\"\x1a\n" +
+	"\x18GarbageCollectionRequest\"\x9d\x02\n" +
+	"\x19GarbageCollectionResponse\x12'\n" +
+	"\x0finterval_millis\x18\x01 \x01(\x03R\x0eintervalMillis\x12 \n" +
+	"\vcollections\x18\x02 \x01(\x03R\vcollections\x12,\n" +
+	"\x12total_pause_millis\x18\x03 \x01(\x01R\x10totalPauseMillis\x12(\n" +
+	"\x10max_pause_millis\x18\x04 \x01(\x01R\x0emaxPauseMillis\x124\n" +
+	"\x16pause_deviation_millis\x18\x05 \x01(\x01R\x14pauseDeviationMillis\x12'\n" +
+	"\x0freclaimed_bytes\x18\x06 \x01(\x03R\x0ereclaimedBytes\"\x18\n" +
+	"\x16DescribeClusterRequest\"\xab\x01\n" +
+	"\x17DescribeClusterResponse\x12!\n" +
+	"\fcluster_name\x18\x01 \x01(\tR\vclusterName\x12-\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x17.flotilla.v1.NodeStatusR\x05nodes\x12>\n" +
+	"\tkeyspaces\x18\x03 \x03(\v2 .flotilla.v1.KeyspaceReplicationR\tkeyspaces\"\xbe\x01\n" +
+	"\x13KeyspaceReplication\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12S\n" +
+	"\vreplication\x18\x02 \x03(\v21.flotilla.v1.KeyspaceReplication.ReplicationEntryR\vreplication\x1a>\n" +
+	"\x10ReplicationEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"A\n" +
+	"\x11TableStatsRequest\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
+	"\x06ignore\x18\x02 \x01(\bR\x06ignore\"E\n" +
+	"\x12TableStatsResponse\x12/\n" +
+	"\x06tables\x18\x01 \x03(\v2\x17.flotilla.v1.TableStatsR\x06tables\"\xfa\x01\n" +
+	"\n" +
+	"TableStats\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\tR\x05table\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\tR\x05index\x12\x12\n" +
+	"\x04runs\x18\x04 \x01(\x03R\x04runs\x12*\n" +
+	"\x11largest_run_bytes\x18\x05 \x01(\x03R\x0flargestRunBytes\x12!\n" +
+	"\fstored_bytes\x18\x06 \x01(\x03R\vstoredBytes\x12!\n" +
+	"\fbuffer_bytes\x18\a \x01(\x03R\vbufferBytes\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\b \x01(\x03R\n" +
+	"partitions\"\x18\n" +
+	"\x16CompactionStatsRequest\"n\n" +
+	"\x17CompactionStatsResponse\x12*\n" +
+	"\x06merges\x18\x01 \x03(\v2\x12.flotilla.v1.MergeR\x06merges\x12'\n" +
+	"\x0fcompleted_steps\x18\x02 \x01(\x03R\x0ecompletedSteps\"\xbd\x01\n" +
+	"\x05Merge\x12\x14\n" +
+	"\x05range\x18\x01 \x01(\x04R\x05range\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
+	"\bkeyspace\x18\x03 \x01(\tR\bkeyspace\x12\x14\n" +
+	"\x05table\x18\x04 \x01(\tR\x05table\x12\x18\n" +
+	"\arunning\x18\x05 \x01(\bR\arunning\x12\x1d\n" +
+	"\n" +
+	"done_bytes\x18\x06 \x01(\x03R\tdoneBytes\x12\x1f\n" +
+	"\vtotal_bytes\x18\a \x01(\x03R\n" +
+	"totalBytes\"V\n" +
+	"\x10EndpointsRequest\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\tR\x05table\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"Y\n" +
+	"\x11EndpointsResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x10R\x05token\x12.\n" +
+	"\x05range\x18\x02 \x01(\v2\x18.flotilla.v1.RangeStatusR\x05range\"\x0e\n" +
+	"\fDrainRequest\"c\n" +
+	"\rDrainResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x1f\n" +
+	"\vstill_leads\x18\x02 \x01(\x05R\n" +
+	"stillLeads*W\n" +
+	"\tNodeState\x12\x1a\n" +
+	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12NODE_STATE_JOINING\x10\x01\x12\x16\n" +
+	"\x12NODE_STATE_LEAVING\x10\x022\xd1\x06\n" +
 	"\fAdminService\x12A\n" +
 	"\x06Status\x12\x1a.flotilla.v1.StatusRequest\x1a\x1b.flotilla.v1.StatusResponse\x12A\n" +
 	"\x06Ranges\x12\x1a.flotilla.v1.RangesRequest\x1a\x1b.flotilla.v1.RangesResponse\x12>\n" +
 	"\x05Flush\x12\x19.flotilla.v1.FlushRequest\x1a\x1a.flotilla.v1.FlushResponse\x12A\n" +
-	"\x06Verify\x12\x1a.flotilla.v1.VerifyRequest\x1a\x1b.flotilla.v1.VerifyResponseB\x19Z\x17flotilla/api/flotillav1b\x06proto3"
+	"\x06Verify\x12\x1a.flotilla.v1.VerifyRequest\x1a\x1b.flotilla.v1.VerifyResponse\x12;\n" +
+	"\x04Info\x12\x18.flotilla.v1.InfoRequest\x1a\x19.flotilla.v1.InfoResponse\x12b\n" +
+	"\x11GarbageCollection\x12%.flotilla.v1.GarbageCollectionRequest\x1a&.flotilla.v1.GarbageCollectionResponse\x12\\\n" +
+	"\x0fDescribeCluster\x12#.flotilla.v1.DescribeClusterRequest\x1a$.flotilla.v1.DescribeClusterResponse\x12M\n" +
+	"\n" +
+	"TableStats\x12\x1e.flotilla.v1.TableStatsRequest\x1a\x1f.flotilla.v1.TableStatsResponse\x12\\\n" +
+	"\x0fCompactionStats\x12#.flotilla.v1.CompactionStatsRequest\x1a$.flotilla.v1.CompactionStatsResponse\x12J\n" +
+	"\tEndpoints\x12\x1d.flotilla.v1.EndpointsRequest\x1a\x1e.flotilla.v1.EndpointsResponse\x12@\n" +
+	"\x05Drain\x12\x19.flotilla.v1.DrainRequest\x1a\x1a.flotilla.v1.DrainResponse0\x01B\x19Z\x17flotilla/api/flotillav1b\x06proto3"
 
 var (
 	file_flotilla_v1_admin_proto_rawDescOnce sync.Once
@@ -930,41 +2231,85 @@ func file_flotilla_v1_admin_proto_rawDescGZIP() []byte {
 	return file_flotilla_v1_admin_proto_rawDescData
 }
 
-var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_flotilla_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_flotilla_v1_admin_proto_goTypes = []any{
-	(*StatusRequest)(nil),  // 0: flotilla.v1.StatusRequest
-	(*StatusResponse)(nil), // 1: flotilla.v1.StatusResponse
-	(*NodeStatus)(nil),     // 2: flotilla.v1.NodeStatus
-	(*RangesRequest)(nil),  // 3: flotilla.v1.RangesRequest
-	(*RangesResponse)(nil), // 4: flotilla.v1.RangesResponse
-	(*RangeStatus)(nil),    // 5: flotilla.v1.RangeStatus
-	(*ReplicaStatus)(nil),  // 6: flotilla.v1.ReplicaStatus
-	(*FlushRequest)(nil),   // 7: flotilla.v1.FlushRequest
-	(*FlushResponse)(nil),  // 8: flotilla.v1.FlushResponse
-	(*VerifyRequest)(nil),  // 9: flotilla.v1.VerifyRequest
-	(*VerifyResponse)(nil), // 10: flotilla.v1.VerifyResponse
-	(*Verdict)(nil),        // 11: flotilla.v1.Verdict
-	(*ReplicaHash)(nil),    // 12: flotilla.v1.ReplicaHash
+	(NodeState)(0),                    // 0: flotilla.v1.NodeState
+	(*Progress)(nil),                  // 1: flotilla.v1.Progress
+	(*StatusRequest)(nil),             // 2: flotilla.v1.StatusRequest
+	(*StatusResponse)(nil),            // 3: flotilla.v1.StatusResponse
+	(*NodeStatus)(nil),                // 4: flotilla.v1.NodeStatus
+	(*RangesRequest)(nil),             // 5: flotilla.v1.RangesRequest
+	(*RangesResponse)(nil),            // 6: flotilla.v1.RangesResponse
+	(*RangeStatus)(nil),               // 7: flotilla.v1.RangeStatus
+	(*ReplicaStatus)(nil),             // 8: flotilla.v1.ReplicaStatus
+	(*FlushRequest)(nil),              // 9: flotilla.v1.FlushRequest
+	(*FlushResponse)(nil),             // 10: flotilla.v1.FlushResponse
+	(*VerifyRequest)(nil),             // 11: flotilla.v1.VerifyRequest
+	(*VerifyResponse)(nil),            // 12: flotilla.v1.VerifyResponse
+	(*Verdict)(nil),                   // 13: flotilla.v1.Verdict
+	(*ReplicaHash)(nil),               // 14: flotilla.v1.ReplicaHash
+	(*InfoRequest)(nil),               // 15: flotilla.v1.InfoRequest
+	(*InfoResponse)(nil),              // 16: flotilla.v1.InfoResponse
+	(*GarbageCollectionRequest)(nil),  // 17: flotilla.v1.GarbageCollectionRequest
+	(*GarbageCollectionResponse)(nil), // 18: flotilla.v1.GarbageCollectionResponse
+	(*DescribeClusterRequest)(nil),    // 19: flotilla.v1.DescribeClusterRequest
+	(*DescribeClusterResponse)(nil),   // 20: flotilla.v1.DescribeClusterResponse
+	(*KeyspaceReplication)(nil),       // 21: flotilla.v1.KeyspaceReplication
+	(*TableStatsRequest)(nil),         // 22: flotilla.v1.TableStatsRequest
+	(*TableStatsResponse)(nil),        // 23: flotilla.v1.TableStatsResponse
+	(*TableStats)(nil),                // 24: flotilla.v1.TableStats
+	(*CompactionStatsRequest)(nil),    // 25: flotilla.v1.CompactionStatsRequest
+	(*CompactionStatsResponse)(nil),   // 26: flotilla.v1.CompactionStatsResponse
+	(*Merge)(nil),                     // 27: flotilla.v1.Merge
+	(*EndpointsRequest)(nil),          // 28: flotilla.v1.EndpointsRequest
+	(*EndpointsResponse)(nil),         // 29: flotilla.v1.EndpointsResponse
+	(*DrainRequest)(nil),              // 30: flotilla.v1.DrainRequest
+	(*DrainResponse)(nil),             // 31: flotilla.v1.DrainResponse
+	nil,                               // 32: flotilla.v1.KeyspaceReplication.ReplicationEntry
 }
 var file_flotilla_v1_admin_proto_depIdxs = []int32{
-	2,  // 0: flotilla.v1.StatusResponse.nodes:type_name -> flotilla.v1.NodeStatus
-	5,  // 1: flotilla.v1.RangesResponse.ranges:type_name -> flotilla.v1.RangeStatus
-	6,  // 2: flotilla.v1.RangeStatus.replicas:type_name -> flotilla.v1.ReplicaStatus
-	11, // 3: flotilla.v1.VerifyResponse.verdicts:type_name -> flotilla.v1.Verdict
-	12, // 4: flotilla.v1.Verdict.replicas:type_name -> flotilla.v1.ReplicaHash
-	0,  // 5: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
-	3,  // 6: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
-	7,  // 7: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
-	9,  // 8: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
-	1,  // 9: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
-	4,  // 10: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
-	8,  // 11: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
-	10, // 12: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
-	9,  // [9:13] is the sub-list for method output_type
-	5,  // [5:9] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	4,  // 0: flotilla.v1.StatusResponse.nodes:type_name -> flotilla.v1.NodeStatus
+	0,  // 1: flotilla.v1.NodeStatus.state:type_name -> flotilla.v1.NodeState
+	7,  // 2: flotilla.v1.RangesResponse.ranges:type_name -> flotilla.v1.RangeStatus
+	8,  // 3: flotilla.v1.RangeStatus.replicas:type_name -> flotilla.v1.ReplicaStatus
+	13, // 4: flotilla.v1.VerifyResponse.verdicts:type_name -> flotilla.v1.Verdict
+	14, // 5: flotilla.v1.Verdict.replicas:type_name -> flotilla.v1.ReplicaHash
+	4,  // 6: flotilla.v1.InfoResponse.node:type_name -> flotilla.v1.NodeStatus
+	4,  // 7: flotilla.v1.DescribeClusterResponse.nodes:type_name -> flotilla.v1.NodeStatus
+	21, // 8: flotilla.v1.DescribeClusterResponse.keyspaces:type_name -> flotilla.v1.KeyspaceReplication
+	32, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
+	24, // 10: flotilla.v1.TableStatsResponse.tables:type_name -> flotilla.v1.TableStats
+	27, // 11: flotilla.v1.CompactionStatsResponse.merges:type_name -> flotilla.v1.Merge
+	7,  // 12: flotilla.v1.EndpointsResponse.range:type_name -> flotilla.v1.RangeStatus
+	1,  // 13: flotilla.v1.DrainResponse.progress:type_name -> flotilla.v1.Progress
+	2,  // 14: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
+	5,  // 15: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
+	9,  // 16: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
+	11, // 17: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
+	15, // 18: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
+	17, // 19: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
+	19, // 20: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
+	22, // 21: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
+	25, // 22: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
+	28, // 23: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
+	30, // 24: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
+	3,  // 25: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
+	6,  // 26: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
+	10, // 27: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
+	12, // 28: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
+	16, // 29: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
+	18, // 30: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
+	20, // 31: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
+	23, // 32: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
+	26, // 33: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
+	29, // 34: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
+	31, // 35: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
+	25, // [25:36] is the sub-list for method output_type
+	14, // [14:25] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_v1_admin_proto_init() }
@@ -972,20 +2317,21 @@ func file_flotilla_v1_admin_proto_init() {
 	if File_flotilla_v1_admin_proto != nil {
 		return
 	}
-	file_flotilla_v1_admin_proto_msgTypes[2].OneofWrappers = []any{}
-	file_flotilla_v1_admin_proto_msgTypes[6].OneofWrappers = []any{}
+	file_flotilla_v1_admin_proto_msgTypes[3].OneofWrappers = []any{}
+	file_flotilla_v1_admin_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_v1_admin_proto_rawDesc), len(file_flotilla_v1_admin_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   13,
+			NumEnums:      1,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_flotilla_v1_admin_proto_goTypes,
 		DependencyIndexes: file_flotilla_v1_admin_proto_depIdxs,
+		EnumInfos:         file_flotilla_v1_admin_proto_enumTypes,
 		MessageInfos:      file_flotilla_v1_admin_proto_msgTypes,
 	}.Build()
 	File_flotilla_v1_admin_proto = out.File

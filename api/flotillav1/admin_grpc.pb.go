@@ -21,10 +21,17 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	AdminService_Status_FullMethodName = "/flotilla.v1.AdminService/Status"
-	AdminService_Ranges_FullMethodName = "/flotilla.v1.AdminService/Ranges"
-	AdminService_Flush_FullMethodName  = "/flotilla.v1.AdminService/Flush"
-	AdminService_Verify_FullMethodName = "/flotilla.v1.AdminService/Verify"
+	AdminService_Status_FullMethodName            = "/flotilla.v1.AdminService/Status"
+	AdminService_Ranges_FullMethodName            = "/flotilla.v1.AdminService/Ranges"
+	AdminService_Flush_FullMethodName             = "/flotilla.v1.AdminService/Flush"
+	AdminService_Verify_FullMethodName            = "/flotilla.v1.AdminService/Verify"
+	AdminService_Info_FullMethodName              = "/flotilla.v1.AdminService/Info"
+	AdminService_GarbageCollection_FullMethodName = "/flotilla.v1.AdminService/GarbageCollection"
+	AdminService_DescribeCluster_FullMethodName   = "/flotilla.v1.AdminService/DescribeCluster"
+	AdminService_TableStats_FullMethodName        = "/flotilla.v1.AdminService/TableStats"
+	AdminService_CompactionStats_FullMethodName   = "/flotilla.v1.AdminService/CompactionStats"
+	AdminService_Endpoints_FullMethodName         = "/flotilla.v1.AdminService/Endpoints"
+	AdminService_Drain_FullMethodName             = "/flotilla.v1.AdminService/Drain"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -41,6 +48,20 @@ type AdminServiceClient interface {
 	Flush(ctx context.Context, in *FlushRequest, opts ...grpc.CallOption) (*FlushResponse, error)
 	// Verify has the replicas of each range, and of the metadata, hash their content at one index of their log.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
+	// Info describes the called node.
+	Info(ctx context.Context, in *InfoRequest, opts ...grpc.CallOption) (*InfoResponse, error)
+	// GarbageCollection sums up the called node's pauses since it started.
+	GarbageCollection(ctx context.Context, in *GarbageCollectionRequest, opts ...grpc.CallOption) (*GarbageCollectionResponse, error)
+	// DescribeCluster lists the nodes with their schema versions, and the keyspaces.
+	DescribeCluster(ctx context.Context, in *DescribeClusterRequest, opts ...grpc.CallOption) (*DescribeClusterResponse, error)
+	// TableStats describes what tables hold on the called node.
+	TableStats(ctx context.Context, in *TableStatsRequest, opts ...grpc.CallOption) (*TableStatsResponse, error)
+	// CompactionStats lists the called node's background work on its files.
+	CompactionStats(ctx context.Context, in *CompactionStatsRequest, opts ...grpc.CallOption) (*CompactionStatsResponse, error)
+	// Endpoints finds the range that holds a partition.
+	Endpoints(ctx context.Context, in *EndpointsRequest, opts ...grpc.CallOption) (*EndpointsResponse, error)
+	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
+	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error)
 }
 
 type adminServiceClient struct {
@@ -91,6 +112,85 @@ func (c *adminServiceClient) Verify(ctx context.Context, in *VerifyRequest, opts
 	return out, nil
 }
 
+func (c *adminServiceClient) Info(ctx context.Context, in *InfoRequest, opts ...grpc.CallOption) (*InfoResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(InfoResponse)
+	err := c.cc.Invoke(ctx, AdminService_Info_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) GarbageCollection(ctx context.Context, in *GarbageCollectionRequest, opts ...grpc.CallOption) (*GarbageCollectionResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GarbageCollectionResponse)
+	err := c.cc.Invoke(ctx, AdminService_GarbageCollection_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) DescribeCluster(ctx context.Context, in *DescribeClusterRequest, opts ...grpc.CallOption) (*DescribeClusterResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeClusterResponse)
+	err := c.cc.Invoke(ctx, AdminService_DescribeCluster_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) TableStats(ctx context.Context, in *TableStatsRequest, opts ...grpc.CallOption) (*TableStatsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TableStatsResponse)
+	err := c.cc.Invoke(ctx, AdminService_TableStats_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) CompactionStats(ctx context.Context, in *CompactionStatsRequest, opts ...grpc.CallOption) (*CompactionStatsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompactionStatsResponse)
+	err := c.cc.Invoke(ctx, AdminService_CompactionStats_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) Endpoints(ctx context.Context, in *EndpointsRequest, opts ...grpc.CallOption) (*EndpointsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(EndpointsResponse)
+	err := c.cc.Invoke(ctx, AdminService_Endpoints_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[0], AdminService_Drain_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DrainRequest, DrainResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DrainClient = grpc.ServerStreamingClient[DrainResponse]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -105,6 +205,20 @@ type AdminServiceServer interface {
 	Flush(context.Context, *FlushRequest) (*FlushResponse, error)
 	// Verify has the replicas of each range, and of the metadata, hash their content at one index of their log.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
+	// Info describes the called node.
+	Info(context.Context, *InfoRequest) (*InfoResponse, error)
+	// GarbageCollection sums up the called node's pauses since it started.
+	GarbageCollection(context.Context, *GarbageCollectionRequest) (*GarbageCollectionResponse, error)
+	// DescribeCluster lists the nodes with their schema versions, and the keyspaces.
+	DescribeCluster(context.Context, *DescribeClusterRequest) (*DescribeClusterResponse, error)
+	// TableStats describes what tables hold on the called node.
+	TableStats(context.Context, *TableStatsRequest) (*TableStatsResponse, error)
+	// CompactionStats lists the called node's background work on its files.
+	CompactionStats(context.Context, *CompactionStatsRequest) (*CompactionStatsResponse, error)
+	// Endpoints finds the range that holds a partition.
+	Endpoints(context.Context, *EndpointsRequest) (*EndpointsResponse, error)
+	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
+	Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -126,6 +240,27 @@ func (UnimplementedAdminServiceServer) Flush(context.Context, *FlushRequest) (*F
 }
 func (UnimplementedAdminServiceServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
+}
+func (UnimplementedAdminServiceServer) Info(context.Context, *InfoRequest) (*InfoResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Info not implemented")
+}
+func (UnimplementedAdminServiceServer) GarbageCollection(context.Context, *GarbageCollectionRequest) (*GarbageCollectionResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GarbageCollection not implemented")
+}
+func (UnimplementedAdminServiceServer) DescribeCluster(context.Context, *DescribeClusterRequest) (*DescribeClusterResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DescribeCluster not implemented")
+}
+func (UnimplementedAdminServiceServer) TableStats(context.Context, *TableStatsRequest) (*TableStatsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method TableStats not implemented")
+}
+func (UnimplementedAdminServiceServer) CompactionStats(context.Context, *CompactionStatsRequest) (*CompactionStatsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CompactionStats not implemented")
+}
+func (UnimplementedAdminServiceServer) Endpoints(context.Context, *EndpointsRequest) (*EndpointsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Endpoints not implemented")
+}
+func (UnimplementedAdminServiceServer) Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error {
+	return status.Error(codes.Unimplemented, "method Drain not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -220,6 +355,125 @@ func _AdminService_Verify_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Info_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InfoRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).Info(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_Info_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).Info(ctx, req.(*InfoRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_GarbageCollection_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GarbageCollectionRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).GarbageCollection(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_GarbageCollection_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).GarbageCollection(ctx, req.(*GarbageCollectionRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_DescribeCluster_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeClusterRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).DescribeCluster(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_DescribeCluster_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).DescribeCluster(ctx, req.(*DescribeClusterRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_TableStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TableStatsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).TableStats(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_TableStats_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).TableStats(ctx, req.(*TableStatsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_CompactionStats_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CompactionStatsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).CompactionStats(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_CompactionStats_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).CompactionStats(ctx, req.(*CompactionStatsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_Endpoints_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EndpointsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).Endpoints(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_Endpoints_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).Endpoints(ctx, req.(*EndpointsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_Drain_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DrainRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Drain(m, &grpc.GenericServerStream[DrainRequest, DrainResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DrainServer = grpc.ServerStreamingServer[DrainResponse]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -243,7 +497,37 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Verify",
 			Handler:    _AdminService_Verify_Handler,
 		},
+		{
+			MethodName: "Info",
+			Handler:    _AdminService_Info_Handler,
+		},
+		{
+			MethodName: "GarbageCollection",
+			Handler:    _AdminService_GarbageCollection_Handler,
+		},
+		{
+			MethodName: "DescribeCluster",
+			Handler:    _AdminService_DescribeCluster_Handler,
+		},
+		{
+			MethodName: "TableStats",
+			Handler:    _AdminService_TableStats_Handler,
+		},
+		{
+			MethodName: "CompactionStats",
+			Handler:    _AdminService_CompactionStats_Handler,
+		},
+		{
+			MethodName: "Endpoints",
+			Handler:    _AdminService_Endpoints_Handler,
+		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Drain",
+			Handler:       _AdminService_Drain_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "flotilla/v1/admin.proto",
 }

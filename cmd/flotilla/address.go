@@ -6,25 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"strconv"
-	"strings"
 	"syscall"
 )
-
-const (
-	defaultCQLPort  = 9042
-	defaultGRPCPort = 9043
-	defaultHTTPPort = 9044
-	defaultPeerPort = 9045
-)
-
-// withPort adds port to an address that has none.
-func withPort(address string, port uint16) string {
-	if _, _, err := net.SplitHostPort(address); err == nil {
-		return address
-	}
-	return net.JoinHostPort(strings.Trim(address, "[]"), strconv.Itoa(int(port)))
-}
 
 // defaultListen stands for a --listen that was not given. A container's host name resolves to its address.
 func defaultListen(all bool) string {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/node"
 )
 
@@ -34,7 +35,7 @@ func (o advertiseOptions) apply(config *node.Config) (err error) {
 
 // resolveAdvertised returns an address, as the system tables have no place for a name.
 func resolveAdvertised(address string, defaultPort uint16) (netip.AddrPort, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", withPort(address, defaultPort))
+	resolved, err := net.ResolveTCPAddr("tcp", option.WithPort(address, defaultPort))
 	if err != nil {
 		return netip.AddrPort{}, fmt.Errorf("takes host or host:port: %w", err)
 	}

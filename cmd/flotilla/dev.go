@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"flotilla/cmd/flotilla/option"
 )
 
 const (
@@ -66,13 +68,13 @@ func devArguments(data string, address netip.Addr, byAddress bool) [][]string {
 	var join []string
 	for i, shift := 0, 0; i < devNodes; i++ {
 		arguments := []string{"serve", "--data", filepath.Join(data, fmt.Sprint("node", i+1)), "--listen", address.String()}
-		join = append(join, withPort(address.String(), uint16(defaultPeerPort+shift)))
+		join = append(join, option.WithPort(address.String(), uint16(option.PeerPort+shift)))
 		if byAddress {
 			address = address.Next()
 		} else {
-			arguments = append(arguments, "--cql-port", fmt.Sprint(defaultCQLPort+shift),
-				"--grpc-port", fmt.Sprint(defaultGRPCPort+shift), "--http-port", fmt.Sprint(defaultHTTPPort+shift),
-				"--peer-port", fmt.Sprint(defaultPeerPort+shift))
+			arguments = append(arguments, "--cql-port", fmt.Sprint(option.CQLPort+shift),
+				"--grpc-port", fmt.Sprint(option.GRPCPort+shift), "--http-port", fmt.Sprint(option.HTTPPort+shift),
+				"--peer-port", fmt.Sprint(option.PeerPort+shift))
 			shift += devPortStep
 		}
 		nodes = append(nodes, arguments)

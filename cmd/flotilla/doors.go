@@ -49,7 +49,7 @@ func doorAddress(d door, bound netip.Addr) (kind string, address netip.AddrPort)
 	return kind, netip.AddrPortFrom(bound, port)
 }
 
-// serveClients runs the doors until ctx ends or something fails.
+// serveClients runs the doors until something fails, or until ctx ends and the node has drained.
 func serveClients(ctx context.Context, doors []door, b *backend, out io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -90,6 +90,7 @@ func serveClients(ctx context.Context, doors []door, b *backend, out io.Writer) 
 	case err := <-b.member.Failure():
 		return err
 	case <-ctx.Done():
+		b.member.Drain(func(step string) { b.config.Logger.Info("stopping", "step", step) })
 		return nil
 	}
 }

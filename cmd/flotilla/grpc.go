@@ -8,13 +8,14 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"flotilla/api/flotillav1"
+	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/rpc"
 )
 
 type grpcDoor struct{ port uint16 }
 
 func (d *grpcDoor) addFlags(flags *pflag.FlagSet) {
-	flags.Uint16Var(&d.port, "grpc-port", defaultGRPCPort, "the port for gRPC clients and this command line")
+	flags.Uint16Var(&d.port, "grpc-port", option.GRPCPort, "the port for gRPC clients and this command line")
 }
 
 func (d *grpcDoor) place() (string, uint16) { return "grpc", d.port }
@@ -26,5 +27,6 @@ func (*grpcDoor) open(b *backend) (func(net.Listener) error, func()) {
 	}
 	server := rpc.NewServer(b.engine, b.member, options...)
 	flotillav1.RegisterAdminServiceServer(server, b.member.Admin())
-	return server.Serve, server.Stop
+	b.member.OnDrain(server.Drain)
+	return server.Serve, server.Close
 }

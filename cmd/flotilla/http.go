@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/pflag"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/console"
 	"flotilla/frontend/engine"
 	"flotilla/frontend/metrics"
@@ -25,7 +26,7 @@ type httpOptions struct {
 }
 
 func (o *httpOptions) addFlags(flags *pflag.FlagSet) {
-	flags.Uint16Var(&o.port, "http-port", defaultHTTPPort, "the port for the console, metrics and health checks")
+	flags.Uint16Var(&o.port, "http-port", option.HTTPPort, "the port for the console, metrics and health checks")
 	flags.StringSliceVar(&o.hosts, "http-hosts", nil, "more host names under which the console and metrics answer without TLS")
 }
 

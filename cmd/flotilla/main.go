@@ -13,18 +13,30 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"flotilla/cmd/flotilla/verbs"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills the process
-	if err := newRoot().ExecuteContext(ctx); err != nil {
+	if err := run(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, errorPrefix+err.Error())
 		os.Exit(1)
 	}
 }
 
 const errorPrefix = "flotilla: "
+
+func run(ctx context.Context) error {
+	root := newRoot()
+	args, err := verbs.Arguments(root, os.Args)
+	if err != nil {
+		return err
+	}
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
 
 func newRoot() *cobra.Command {
 	root := &cobra.Command{
@@ -36,7 +48,8 @@ func newRoot() *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(newDev(), newServe(), newCerts(), newStatus(), newRanges(), newFlush(), newVerify(), newVersion())
+	root.AddCommand(newDev(), newServe(), newCerts(), newVersion())
+	root.AddCommand(verbs.All()...)
 	return root
 }
 

@@ -8,26 +8,19 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spf13/pflag"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/cql/cqlerr"
 	"flotilla/frontend/access"
 	"flotilla/frontend/certs"
 	"flotilla/node"
 )
 
-// Passwords have variables but no flags, as every user of a machine can read a command line.
-const (
-	adminPasswordVariable = "FLOTILLA_ADMIN_PASSWORD"
-	passwordVariable      = "FLOTILLA_PASSWORD"
-)
-
-const defaultAdminUser = "cassandra"
+const adminPasswordVariable = "FLOTILLA_ADMIN_PASSWORD"
 
 // securityOptions are the flags of serve that keep strangers out.
 type securityOptions struct {
@@ -39,7 +32,7 @@ type securityOptions struct {
 }
 
 func (o *securityOptions) addFlags(flags *pflag.FlagSet) {
-	flags.StringVar(&o.adminUser, "admin-user", defaultAdminUser, "the first administrator's name")
+	flags.StringVar(&o.adminUser, "admin-user", option.DefaultUser, "the first administrator's name")
 	flags.StringVar(&o.adminPasswordFile, "admin-password-file", "",
 		"a file with the first administrator's password, which makes login required for good (or set "+adminPasswordVariable+")")
 	flags.StringVar(&o.folder, "certs", "", "a folder made by \"flotilla certs\", which stands for the five flags that name PEM files")
@@ -65,7 +58,7 @@ func (o securityOptions) load(ctx context.Context, address netip.Addr, logger *s
 		o.peerAuthority = cmp.Or(o.peerAuthority, folder.Authority().Cert)
 	}
 	s.adminUser = o.adminUser
-	if s.adminPassword, err = readPassword(o.adminPasswordFile, adminPasswordVariable); err != nil {
+	if s.adminPassword, err = option.ReadPassword(o.adminPasswordFile, adminPasswordVariable); err != nil {
 		return s, err
 	}
 	if err := access.CheckPassword(s.adminPassword); err != nil && s.adminPassword != "" {
@@ -134,29 +127,5 @@ func (s security) settleLogin(ctx context.Context, member *node.Node, logger *sl
 			warned = time.Now()
 			logger.Info("waiting for a majority of the nodes, to learn who may log in")
 		}
-	}
-}
-
-// readPassword returns the one line in the file at path, or with no path the variable, which may be empty.
-func readPassword(path, variable string) (string, error) {
-	text, source := os.Getenv(variable), variable
-	if path != "" {
-		var err error
-		if text, err = certs.ReadText(path); err != nil {
-			return "", err
-		}
-		source = path
-	}
-	switch password := strings.Trim(text, "\r\n"); {
-	case password == "" && (path != "" || text != ""):
-		return "", fmt.Errorf("%s holds no password", source)
-	case strings.ContainsAny(password, "\r\n"):
-		return "", fmt.Errorf("%s has more than one line: it must hold only the password", source)
-	case password != strings.TrimSpace(password):
-		return "", fmt.Errorf("the password in %s begins or ends with a space: remove it", source)
-	case !utf8.ValidString(password):
-		return "", fmt.Errorf("%s is not UTF-8 text: save it as that", source)
-	default:
-		return password, nil
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/certs"
 )
 
@@ -63,14 +64,14 @@ func TestTheRefusalComesFirstAndShowsBothWays(t *testing.T) {
 
 func TestPasswordFiles(t *testing.T) {
 	for _, content := range []string{"pä ss", "pä ss\n", "pä ss\r\n\r\n", "\ufeffpä ss\r\n", "\xff\xfep\x00\xe4\x00 \x00s\x00s\x00\r\x00\n\x00"} {
-		if got, err := readPassword(saved(t, content), passwordVariable); got != "pä ss" {
+		if got, err := option.ReadPassword(saved(t, content), option.PasswordVariable); got != "pä ss" {
 			t.Errorf("%q: got %q, %v", content, got, err)
 		}
 	}
 	for content, want := range map[string]string{
 		"": "no password", "\n": "no password", "ann\nsecret": "more than one line", "secret \n": "a space", "secr\xe9t": "UTF-8",
 	} {
-		if _, err := readPassword(saved(t, content), passwordVariable); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secr") {
+		if _, err := option.ReadPassword(saved(t, content), option.PasswordVariable); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secr") {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/node"
 	"flotilla/node/folder"
 )
@@ -53,7 +54,7 @@ func newServe() *cobra.Command {
 	}
 	o.http.addFlags(flags)
 	o.security.addFlags(flags)
-	flags.Uint16Var(&o.peerPort, "peer-port", defaultPeerPort, "the port for other nodes")
+	flags.Uint16Var(&o.peerPort, "peer-port", option.PeerPort, "the port for other nodes")
 	flags.StringVar(&o.node.ClusterName, "cluster-name", "Flotilla", "the name that clients see")
 	flags.StringVar(&o.node.Datacenter, "datacenter", "datacenter1", "the node's datacenter")
 	flags.StringVar(&o.node.Rack, "rack", "rack1", "the node's rack")
@@ -85,7 +86,7 @@ func (o *serveOptions) nodeConfig() (node.Config, error) {
 	config.PeerAddress = netip.AddrPortFrom(address, o.peerPort)
 	for _, name := range o.join {
 		if name = strings.TrimSpace(name); name != "" {
-			config.Join = append(config.Join, withPort(name, o.peerPort))
+			config.Join = append(config.Join, option.WithPort(name, o.peerPort))
 		}
 	}
 	config.LogBytes, config.BufferBytes = int64(o.logMiB)<<20, int(o.bufferMiB)<<20

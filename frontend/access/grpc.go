@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc"
@@ -66,10 +67,21 @@ func (g *Gate) admit(ctx context.Context, method string) (context.Context, error
 	return context.WithValue(ctx, callerKey{}, user), nil
 }
 
+var harmlessMethods = []string{
+	flotillav1.AdminService_CompactionStats_FullMethodName,
+	flotillav1.AdminService_DescribeCluster_FullMethodName,
+	flotillav1.AdminService_Endpoints_FullMethodName,
+	flotillav1.AdminService_GarbageCollection_FullMethodName,
+	flotillav1.AdminService_Info_FullMethodName,
+	flotillav1.AdminService_Ranges_FullMethodName,
+	flotillav1.AdminService_Status_FullMethodName,
+	flotillav1.AdminService_TableStats_FullMethodName,
+}
+
 // methodNeed guards a new admin method until it is listed as harmless. Other services check their own tables.
 func methodNeed(method string) Need {
 	switch {
-	case method == flotillav1.AdminService_Status_FullMethodName, method == flotillav1.AdminService_Ranges_FullMethodName:
+	case slices.Contains(harmlessMethods, method):
 		return Monitor
 	case strings.HasPrefix(method, "/flotilla.v1.AdminService/"):
 		return Operate

@@ -58,6 +58,8 @@ var Routes = []Route{
 type Node interface {
 	Admin() flotillav1.AdminServiceServer
 	CaughtUp() bool
+	// Draining reports whether the node is being made ready to stop.
+	Draining() bool
 	// Activities returns, by node id, what each node that answers has passed to ShareActivity.
 	Activities(context.Context) map[string][]byte
 	ShareActivity(report func() []byte)
@@ -174,6 +176,8 @@ func serveReadiness(r *request) {
 	switch {
 	case r.Backend == nil:
 		http.Error(r.out, notServing, http.StatusServiceUnavailable)
+	case r.Node.Draining():
+		http.Error(r.out, "this node is draining", http.StatusServiceUnavailable)
 	case !r.Node.CaughtUp():
 		http.Error(r.out, "this node is catching up", http.StatusServiceUnavailable)
 	default:

@@ -71,6 +71,7 @@ func (c *connection) serve() {
 	}()
 	if c.greet() {
 		c.serveFrames()
+		c.linger()
 	}
 }
 
@@ -220,6 +221,9 @@ func (c *connection) dispatch(r *request) error {
 	}
 	if c.stranger && c.started && r.header.opcode != opAuthResponse && r.header.opcode != opOptions {
 		return cqlerr.Protocolf("Unexpected message: this cluster requires a login, so AUTH_RESPONSE must come first")
+	}
+	if c.server.refusing.Load() {
+		return errLeaving
 	}
 	switch r.header.opcode {
 	case opExecute:

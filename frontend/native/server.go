@@ -13,6 +13,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"flotilla/frontend/engine"
@@ -27,6 +28,11 @@ type Server struct {
 	stop     context.CancelFunc
 	readers  sync.WaitGroup
 
+	// accepting ends with lifetime, or when a drain begins. refusing is set as the drain goes on.
+	accepting     context.Context
+	stopAccepting context.CancelFunc
+	refusing      atomic.Bool
+
 	mutex       sync.Mutex
 	connections map[*connection]struct{}
 	subscribers map[*connection]eventKinds
@@ -37,6 +43,7 @@ func NewServer(e *engine.Engine) *Server {
 	s := &Server{engine: e, connections: map[*connection]struct{}{}, subscribers: map[*connection]eventKinds{}}
 	s.budget = newBudget(s.shed)
 	s.lifetime, s.stop = context.WithCancel(context.Background())
+	s.accepting, s.stopAccepting = context.WithCancel(s.lifetime)
 	e.Catalog().WatchSchema(s.announceSchema)
 	e.Catalog().WatchSchema(s.closeAnonymous)
 	e.Topology().WatchMembers(s.announceMember)
@@ -47,13 +54,14 @@ func NewServer(e *engine.Engine) *Server {
 // after Close.
 func (s *Server) Serve(listener net.Listener) error {
 	defer listener.Close()
-	defer context.AfterFunc(s.lifetime, func() { _ = listener.Close() })()
+	defer context.AfterFunc(s.accepting, func() { _ = listener.Close() })()
 	for {
 		socket, err := listener.Accept()
 		switch {
 		case err == nil:
 			s.admit(socket)
-		case s.lifetime.Err() != nil:
+		case s.accepting.Err() != nil:
+			<-s.lifetime.Done()
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
@@ -78,7 +86,7 @@ func (s *Server) Close() error {
 func (s *Server) admit(socket net.Conn) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.lifetime.Err() != nil || len(s.connections) >= maxConnections {
+	if s.accepting.Err() != nil || len(s.connections) >= maxConnections {
 		_ = socket.Close()
 		return
 	}

@@ -28,6 +28,8 @@ const (
 	streamWorkers = 256
 	// A fixed window turns off gRPC's bandwidth probes, which cost a ping for each burst.
 	streamWindowBytes, connectionWindowBytes = 1 << 20, 8 << 20
+	// A call ends within this time. A stream may never end, and its client resends what was not answered.
+	closePatience = 2 * time.Second
 )
 
 // Server is a gRPC server, on which further services may be registered before it serves.
@@ -67,12 +69,29 @@ func NewServer(statements *engine.Engine, ring cluster.Ring, options ...grpc.Ser
 	return &Server{server, registerHealth(server, ring.CaughtUp)}
 }
 
-// Serve serves until Stop.
+// Serve serves until Close or Stop.
 func (s *Server) Serve(listener net.Listener) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	go s.health.follow(ctx)
 	return s.Server.Serve(listener)
+}
+
+// Drain makes the health service turn clients away. Calls are still served, as operators need the same port.
+func (s *Server) Drain(context.Context) { s.health.Shutdown() }
+
+// Close tells clients to go elsewhere, and gives their calls a moment to end.
+func (s *Server) Close() {
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		s.GracefulStop()
+	}()
+	select {
+	case <-ended:
+	case <-time.After(closePatience):
+		go s.Stop() // it would wait behind GracefulStop for a handler that ignores its context
+	}
 }
 
 func (d *door) session(ctx context.Context) *engine.Session {

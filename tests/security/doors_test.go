@@ -32,6 +32,8 @@ const (
 	read, write      = "SELECT ON shop.carts", "MODIFY ON shop.carts"
 	monitor, operate = "SELECT ON ALL MBEANS", "EXECUTE ON ALL MBEANS"
 	anyRole, anyone  = "any role", "anyone"
+	// operateOnce is operate, for a method that would end the test. It is only ever refused here.
+	operateOnce = "operate, once"
 )
 
 const (
@@ -44,17 +46,24 @@ const (
 type entry struct{ request, needs string }
 
 var methods = map[string]entry{
-	"flotilla.v1.AdminService.Status":     {`{}`, monitor},
-	"flotilla.v1.AdminService.Ranges":     {`{}`, monitor},
-	"flotilla.v1.AdminService.Flush":      {`{}`, operate},
-	"flotilla.v1.AdminService.Verify":     {`{}`, operate},
-	"flotilla.v1.QueryService.Execute":    {selectCarts, read},
-	"flotilla.v1.QueryService.StreamRows": {selectCarts, read},
-	"flotilla.v1.QueryService.Prepare":    {selectCarts, anyRole},
-	"flotilla.v1.PartitionService.Read":   {`{` + cart + `}`, read},
-	"flotilla.v1.PartitionService.Write":  {insertCart, write},
-	"flotilla.v1.PartitionService.Stream": {`{"operations": [{"write": ` + insertCart + `}]}`, write},
-	"flotilla.v1.PartitionService.Ring":   {`{}`, anyRole},
+	"flotilla.v1.AdminService.Status":            {`{}`, monitor},
+	"flotilla.v1.AdminService.Ranges":            {`{}`, monitor},
+	"flotilla.v1.AdminService.Info":              {`{}`, monitor},
+	"flotilla.v1.AdminService.GarbageCollection": {`{}`, monitor},
+	"flotilla.v1.AdminService.DescribeCluster":   {`{}`, monitor},
+	"flotilla.v1.AdminService.TableStats":        {`{}`, monitor},
+	"flotilla.v1.AdminService.CompactionStats":   {`{}`, monitor},
+	"flotilla.v1.AdminService.Endpoints":         {`{"keyspace": "shop", "table": "carts", "key": "1"}`, monitor},
+	"flotilla.v1.AdminService.Drain":             {`{}`, operateOnce},
+	"flotilla.v1.AdminService.Flush":             {`{}`, operate},
+	"flotilla.v1.AdminService.Verify":            {`{}`, operate},
+	"flotilla.v1.QueryService.Execute":           {selectCarts, read},
+	"flotilla.v1.QueryService.StreamRows":        {selectCarts, read},
+	"flotilla.v1.QueryService.Prepare":           {selectCarts, anyRole},
+	"flotilla.v1.PartitionService.Read":          {`{` + cart + `}`, read},
+	"flotilla.v1.PartitionService.Write":         {insertCart, write},
+	"flotilla.v1.PartitionService.Stream":        {`{"operations": [{"write": ` + insertCart + `}]}`, write},
+	"flotilla.v1.PartitionService.Ring":          {`{}`, anyRole},
 
 	"grpc.health.v1.Health.Check": {`{}`, anyone},
 	"grpc.health.v1.Health.List":  {`{}`, anyone},
@@ -132,6 +141,9 @@ func TestEveryDoor(t *testing.T) {
 	round := func(what, password string, want func(needs string) codes.Code) {
 		var calls sync.WaitGroup
 		for _, d := range doors {
+			if d.needs == operateOnce && what == operate {
+				continue
+			}
 			calls.Go(func() {
 				expected := want(d.needs)
 				if d.needs == anyone {
