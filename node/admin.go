@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flotilla/api/flotillav1"
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
-	"flotilla/api/flotillav1"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
 )

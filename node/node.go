@@ -59,7 +59,7 @@ type Node struct {
 	// changing lets one local schema change run at a time, as two would only race each other.
 	changing chan struct{}
 	members  memberWatchers
-	drain drainState
+	drain    drainState
 	// These wake tend, followLayout and steer.
 	wake, relayout, steering gather.Signal
 

@@ -282,7 +282,7 @@ type NodeStatus struct {
 	Leads int32 `protobuf:"varint,9,opt,name=leads,proto3" json:"leads,omitempty"`
 	// Whether it is joining or leaving.
 	State NodeState `protobuf:"varint,10,opt,name=state,proto3,enum=flotilla.v1.NodeState" json:"state,omitempty"`
-	// In DescribeCluster, the schema version that it is known to have reached, or empty.
+	// The version of its schema. Empty if the node did not answer.
 	SchemaVersion string `protobuf:"bytes,11,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

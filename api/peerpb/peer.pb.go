@@ -1041,7 +1041,9 @@ type LoadResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Bytes int64                  `protobuf:"varint,1,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	// By range.
-	Replicas      map[uint64]*ReplicaLoad `protobuf:"bytes,2,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Replicas map[uint64]*ReplicaLoad `protobuf:"bytes,2,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As clients see it.
+	SchemaVersion string `protobuf:"bytes,3,opt,name=schema_version,json=schemaVersion,proto3" json:"schema_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1088,6 +1090,13 @@ func (x *LoadResponse) GetReplicas() map[uint64]*ReplicaLoad {
 		return x.Replicas
 	}
 	return nil
+}
+
+func (x *LoadResponse) GetSchemaVersion() string {
+	if x != nil {
+		return x.SchemaVersion
+	}
+	return ""
 }
 
 type ReplicaLoad struct {
@@ -1703,10 +1712,11 @@ const file_flotilla_peer_v1_peer_proto_rawDesc = "" +
 	"\x12AwaitSchemaRequest\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\"\x15\n" +
 	"\x13AwaitSchemaResponse\"\r\n" +
-	"\vLoadRequest\"\xca\x01\n" +
+	"\vLoadRequest\"\xf1\x01\n" +
 	"\fLoadResponse\x12\x14\n" +
 	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\x12H\n" +
-	"\breplicas\x18\x02 \x03(\v2,.flotilla.peer.v1.LoadResponse.ReplicasEntryR\breplicas\x1aZ\n" +
+	"\breplicas\x18\x02 \x03(\v2,.flotilla.peer.v1.LoadResponse.ReplicasEntryR\breplicas\x12%\n" +
+	"\x0eschema_version\x18\x03 \x01(\tR\rschemaVersion\x1aZ\n" +
 	"\rReplicasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x123\n" +
 	"\x05value\x18\x02 \x01(\v2\x1d.flotilla.peer.v1.ReplicaLoadR\x05value:\x028\x01\"\x84\x02\n" +
