@@ -68,8 +68,9 @@ func (n *Node) tableStats(table *schema.Table, id schema.TableID) *flotillav1.Ta
 func (s adminService) CompactionStats(context.Context, *flotillav1.CompactionStatsRequest) (*flotillav1.CompactionStatsResponse, error) {
 	response := &flotillav1.CompactionStatsResponse{CompletedSteps: int64(s.node.store.Stats().MergeSteps.Count)}
 	for id, r := range s.node.replicas.all() {
-		for _, m := range r.Merges() {
-			merge := &flotillav1.Merge{Range: uint64(id), Kind: "merge", Keyspace: "-", Table: "-", Running: m.Running, DoneBytes: m.DoneBytes, TotalBytes: m.TotalBytes}
+		running, due := r.Background()
+		for i, m := range slices.Concat(running, due) {
+			merge := &flotillav1.Merge{Range: uint64(id), Kind: m.Kind, Keyspace: "-", Table: "-", Running: i < len(running), DoneBytes: m.DoneBytes, TotalBytes: m.TotalBytes}
 			if table := s.node.Schema().TableByID(m.Table); table != nil {
 				merge.Keyspace, merge.Table = table.Keyspace, table.Name
 			}

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"slices"
-
 	"flotilla/cql/schema"
 	"flotilla/storage/row"
 	"flotilla/storage/run"
@@ -32,41 +30,20 @@ func (r *Range) TableStats(id schema.TableID) (stats TableStats) {
 	return stats
 }
 
-// MergeStats describes a merge that is due or under way. DoneBytes is its output so far, and TotalBytes adds the
-// input that is left.
-type MergeStats struct {
-	Table                 schema.TableID
-	Running               bool
-	DoneBytes, TotalBytes int64
-}
-
-// Merges lists the range's merges. It waits for the present step to end.
-func (r *Range) Merges() (merges []MergeStats) {
-	r.merging.Lock()
-	defer r.merging.Unlock()
-	edition := r.view.Load().edition
-	for m := r.merge; m != nil; m = m.paused {
-		runs := edition.Trees[m.output.Table].Runs
-		done := storedBytes(runs, func(r *run.Run) bool { return r.ID == m.output })
-		left := storedBytes(runs, func(r *run.Run) bool { return slices.Contains(m.inputs, r.ID) })
-		merges = append(merges, MergeStats{Table: m.output.Table, Running: true, DoneBytes: done, TotalBytes: done + left})
-	}
+// DueMerges lists the merges that wait their turn.
+func (r *Range) DueMerges() (due []Task) {
+	edition, running := r.view.Load().edition, r.mergeTask.Load()
 	for table, tree := range edition.Trees {
-		if tree.Dropped || r.merge.concerns(table) {
+		if tree.Dropped || running != nil && running.Table == table {
 			continue
 		}
-		if from, to := chooseRuns(tree.Runs, row.SecondsOf(edition.Clock), int64(r.store.tuning.SegmentBytes)); from < to {
-			merges = append(merges, MergeStats{Table: table, TotalBytes: storedBytes(tree.Runs[from:to], func(*run.Run) bool { return true })})
+		if from, to := chooseRuns(tree, row.SecondsOf(edition.Clock), int64(r.store.tuning.SegmentBytes)); from < to {
+			task := Task{Kind: "merge", Table: table}
+			for _, input := range tree.Runs[from:to] {
+				task.TotalBytes += input.Stats.Bytes
+			}
+			due = append(due, task)
 		}
 	}
-	return merges
-}
-
-func storedBytes(runs []*run.Run, counts func(*run.Run) bool) (bytes int64) {
-	for _, r := range runs {
-		if counts(r) {
-			bytes += r.Stats.Bytes
-		}
-	}
-	return bytes
+	return due
 }

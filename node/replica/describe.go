@@ -8,5 +8,7 @@ import (
 // TableStats describes what a table holds here.
 func (r *Replica) TableStats(id schema.TableID) storage.TableStats { return r.rows.TableStats(id) }
 
-// Merges lists the merges that are due or under way here.
-func (r *Replica) Merges() []storage.MergeStats { return r.rows.Merges() }
+// Background lists the work on the range's file.
+func (r *Replica) Background() (running, due []storage.Task) {
+	return r.rows.Tasks(), r.rows.DueMerges()
+}
