@@ -3,7 +3,6 @@ package storage
 import (
 	"flotilla/cql/schema"
 	"flotilla/storage/row"
-	"flotilla/storage/run"
 )
 
 // TableStats is what a table holds in one range. A partition counts in each run or buffer that has some of it.

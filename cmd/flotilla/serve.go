@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -48,6 +49,8 @@ func newServe() *cobra.Command {
 	flags.StringVar(&o.listen, "listen", "", "the address or host name to serve on (default 127.0.0.1, or with --listen-all the host name)")
 	flags.BoolVar(&o.listenAll, "listen-all", false, "open the ports on every address of this machine, as a container needs")
 	o.advertise.addFlags(flags)
+	flags.StringVar(&o.node.Name, "name", "",
+		"the host name by which other nodes find this one, and under which it replaces a lost member (default: --listen)")
 	flags.StringSliceVar(&o.join, "join", nil, "every node of the cluster, as host or host:peer-port")
 	for _, door := range o.doors() {
 		door.addFlags(flags)
@@ -84,6 +87,7 @@ func (o *serveOptions) nodeConfig() (node.Config, error) {
 	config.CQLAddress = netip.AddrPortFrom(address, o.cql.port)
 	config.GRPCAddress = netip.AddrPortFrom(address, o.grpc.port)
 	config.PeerAddress = netip.AddrPortFrom(address, o.peerPort)
+	config.Name = option.WithPort(cmp.Or(config.Name, o.listen), o.peerPort)
 	for _, name := range o.join {
 		if name = strings.TrimSpace(name); name != "" {
 			config.Join = append(config.Join, option.WithPort(name, o.peerPort))
