@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench stress differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -61,6 +61,10 @@ stress: build
 	go build -tags faults -o bin/flotilla-faults ./cmd/flotilla
 	go run ./tests/bench -mode failover,follower -binary bin/flotilla-faults $(ARGS)
 	go run ./tests/bench -mode surge,connections $(ARGS)
+
+# What clients see while each node in turn is stopped with SIGTERM and started again.
+rolling-restart: build
+	go run ./tests/bench -mode rolling $(ARGS)
 
 FUZZTIME ?= 1m
 fuzz:

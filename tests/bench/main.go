@@ -68,7 +68,7 @@ func parseFlags() (s settings, err error) {
 	flag.Int64Var(&s.scaleRows, "scale", 0, "instead, load this many `rows` into Flotilla, and show their cost in disk and throughput")
 	flag.BoolVar(&s.login, "login", false, "make Flotilla require a login; with no -cassandra, an open Flotilla on the next three addresses is the other side")
 	flag.BoolVar(&s.tls, "tls", false, "likewise for TLS, to clients and between nodes")
-	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,surge,connections")
+	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections")
 	flag.StringVar(&s.binary, "binary", "bin/flotilla", "the Flotilla to start")
 	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its three addresses")
 	flag.StringVar(&s.dataParent, "data", os.TempDir(), "where to make its data folder, which must be on a real disk")

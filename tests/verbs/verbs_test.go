@@ -62,7 +62,7 @@ func TestVerbsThatLook(t *testing.T) {
 	node.Prints(`^Flushed 12 ranges\.$`, "flush", "shop", "carts")
 	node.Prints(`Space used \(live\): [\d.]+ KiB\n(.*\n)+.*Memtable data size: 0.00 KiB`, "cfstats", "-H", "shop.carts")
 	var tables pb.TableStatsResponse
-	if node.JSON(&tables, "tablestats", "-i", "shop.carts"); len(tables.Tables) != 1 || tables.Tables[0].Table != "visits" || tables.Tables[0].Runs != 1 {
+	if node.JSON(&tables, "tablestats", "-i", "shop.carts", "system_traces"); len(tables.Tables) != 1 || tables.Tables[0].Table != "visits" || tables.Tables[0].Runs != 1 {
 		t.Errorf("tablestats -i: %v", &tables)
 	}
 	node.Refuses(`table "cart" does not exist in keyspace "shop"`, "tablestats", "shop.cart")

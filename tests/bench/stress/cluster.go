@@ -1,5 +1,6 @@
-// Package stress measures what clients see while a cluster suffers: a lost leader, a slow follower, a surge, or
-// thousands of connections. Each scenario starts three nodes of its own and prints a Markdown table.
+// Package stress measures what clients see while a cluster suffers: a lost leader, a slow follower, a rolling restart,
+// a surge, or thousands of connections. Each scenario starts three nodes of its own and prints a
+// Markdown table.
 package stress
 
 import (
@@ -36,6 +37,7 @@ type Settings struct {
 var Scenarios = map[string]func(context.Context, *Cluster, io.Writer) error{
 	"failover":    measureFailover,
 	"follower":    measureSlowFollower,
+	"rolling":     measureRollingRestart,
 	"surge":       measureSurge,
 	"connections": measureConnections,
 }

@@ -21,13 +21,15 @@ const (
 var value = make([]byte, 200)
 
 // connect returns a session that talks only to these nodes, and retries nothing.
-func connect(hosts ...string) (*gocql.Session, error) {
+func connect(hosts ...string) (*gocql.Session, error) { return driverConfig(hosts...).CreateSession() }
+
+func driverConfig(hosts ...string) *gocql.ClusterConfig {
 	config := gocql.NewCluster(hosts...)
 	config.ProtoVersion, config.NumConns, config.Consistency = 4, 2, gocql.Quorum
 	config.HostFilter, config.RetryPolicy = gocql.WhiteListHostFilter(hosts...), &gocql.SimpleRetryPolicy{}
 	config.PoolConfig.HostSelectionPolicy = gocql.TokenAwareHostPolicy(gocql.RoundRobinHostPolicy(), gocql.DoNotShuffleReplicas())
 	config.Keyspace, config.Logger = "stress", gocql.NewLogger(gocql.LogLevelNone)
-	return config.CreateSession()
+	return config
 }
 
 func createTables(host string) error {
