@@ -10,8 +10,12 @@ const (
 	murmurC2 = 0x4cf5ad432745937f
 )
 
+// Stored returns the token under which a key's rows lie. That is Of but for the empty key, which only a
+// materialized view can have: Min is in no span, so it takes the first token that is.
+func Stored(key []byte) Token { return max(Of(key), Min+1) }
+
 // Of returns the token of a serialized partition key: the first half of its 128-bit Murmur3 hash.
-// The empty key, which no row has, is at Min.
+// The empty key is at Min.
 func Of(key []byte) Token {
 	if len(key) == 0 {
 		return Min

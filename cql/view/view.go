@@ -78,18 +78,13 @@ type Place struct {
 }
 
 // Find sets p to the place of the row that has these key values. It refuses a key that is too long.
-func (p *Place) Find(table *schema.Table, values Values) error {
-	key := p.pick(table.PartitionKey, values)
-	if len(key) == 1 && len(key[0]) == 0 {
-		// Only a view can have the empty key. Its own token is in no range, so it takes the first that is.
-		p.Key, p.Token = []byte{}, token.Min+1
-	} else {
-		encoded, err := partition.AppendKey(p.Key[:0], table, key)
-		if err != nil {
-			return err
-		}
-		p.Key, p.Token = encoded, token.Of(encoded)
+func (p *Place) Find(table *schema.Table, values Values) (err error) {
+	if key := p.pick(table.PartitionKey, values); len(key) == 1 && key[0] != nil && len(key[0]) == 0 {
+		p.Key = []byte{} // which a table would refuse
+	} else if p.Key, err = partition.AppendKey(p.Key[:0], table, key); err != nil {
+		return err
 	}
+	p.Token = token.Stored(p.Key)
 	clustering := p.pick(table.Clustering, values)
 	if err := partition.CheckClustering(table, clustering); err != nil {
 		return err

@@ -16,6 +16,9 @@ type (
 	tableView struct {
 		Name    string       `json:"name"`
 		Columns []columnView `json:"columns"`
+		// Base is set for a materialized view.
+		Base     string `json:"base,omitempty"`
+		Building bool   `json:"building,omitempty"`
 	}
 	columnView struct {
 		Name       string `json:"name"`
@@ -32,7 +35,8 @@ func qualifiedName(table *schema.Table) string {
 // serveSchema shows the users' keyspaces. Like system_schema, it is open to every role.
 func serveSchema(r *request) {
 	keyspaces := []keyspaceView{}
-	for _, keyspace := range r.Engine.Catalog().Schema().Keyspaces() {
+	catalog := r.Engine.Catalog().Schema()
+	for _, keyspace := range catalog.Keyspaces() {
 		if schema.IsSystemKeyspace(keyspace.Name) {
 			continue
 		}
@@ -42,14 +46,18 @@ func serveSchema(r *request) {
 			for _, c := range table.Columns {
 				columns = append(columns, columnView{types.QuoteName(c.Name), c.Type.String(), c.Role.String(), c.Descending})
 			}
-			view.Tables = append(view.Tables, tableView{types.QuoteName(table.Name), columns})
+			shown := tableView{Name: types.QuoteName(table.Name), Columns: columns}
+			if table.IsView() {
+				shown.Base, shown.Building = types.QuoteName(catalog.Base(table).Name), !table.View.Built
+			}
+			view.Tables = append(view.Tables, shown)
 		}
 		for _, udt := range keyspace.Types() {
 			var fields []columnView
 			for i, name := range udt.Fields {
 				fields = append(fields, columnView{Name: types.QuoteName(name), Type: udt.Params[i].String()})
 			}
-			view.Types = append(view.Types, tableView{types.QuoteName(udt.Name), fields})
+			view.Types = append(view.Types, tableView{Name: types.QuoteName(udt.Name), Columns: fields})
 		}
 		keyspaces = append(keyspaces, view)
 	}

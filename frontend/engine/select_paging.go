@@ -59,7 +59,7 @@ func (s *pagingState) decode(state []byte) error {
 	}
 	s.after = new(partition.Position)
 	rest, err := partition.DecodePosition(rest, s.after)
-	if hasPosition != 1 || err != nil || len(rest) > 0 || len(s.after.Key) == 0 || s.after.PartitionRows < 0 {
+	if hasPosition != 1 || err != nil || len(rest) > 0 || s.after.PartitionRows < 0 {
 		return badPagingState()
 	}
 	return nil
@@ -84,7 +84,7 @@ func (s *pagingState) narrow(query *plan.Query) error {
 	}
 	start := s.through
 	if s.after != nil {
-		start = token.Of(s.after.Key) - 1
+		start = token.Stored(s.after.Key) - 1
 	}
 	if start < query.Span.Start {
 		s.after = nil

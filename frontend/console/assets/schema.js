@@ -3,7 +3,7 @@ import { button, byId, html, table } from "./dom.js";
 import { plural } from "./format.js";
 import { runInBox } from "./query.js";
 
-/** @typedef {{name: string, columns: {name: string, type: string, role?: string, descending?: boolean}[]}} Table */
+/** @typedef {{name: string, base?: string, building?: boolean, columns: {name: string, type: string, role?: string, descending?: boolean}[]}} Table */
 
 function role({ role, descending }) {
   return { partition_key: "partition key", clustering: descending ? "clustering ↓" : "clustering ↑", static: "static" }[role];
@@ -19,9 +19,12 @@ function card({ name, columns }, extras) {
 function section({ name, replicas, tables = [], types = [] }) {
   const link = (label, statement) => button("button.link", label, () => runInBox(statement));
   return html("section",
-    html("h2", name, html("small", `${plural(tables.length, "table")}, replication factor ${replicas}`)),
+    html("h2", name, html("small", `${plural(tables.filter(t => !t.base).length, "table")}, replication factor ${replicas}`)),
     html("div.tables",
-      tables.map(t => card(t, [link("Describe", `DESCRIBE TABLE ${name}.${t.name}`), link("Rows", `SELECT * FROM ${name}.${t.name}`)])),
+      tables.map(t => card(t, [
+        ...t.base ? [html("small", `view of ${t.base}${t.building ? ", being built" : ""}`)] : [],
+        link("Describe", `DESCRIBE ${t.base ? "MATERIALIZED VIEW" : "TABLE"} ${name}.${t.name}`),
+        link("Rows", `SELECT * FROM ${name}.${t.name}`)])),
       types.map(t => card(t, [html("small", "type"), link("Describe", `DESCRIBE TYPE ${name}.${t.name}`)]))));
 }
 

@@ -53,6 +53,14 @@ func TestCheckers(t *testing.T) {
 		check Checker
 		cases map[string]Kind
 	}{
+		{"view", View, map[string]Kind{
+			"write 1 2 7; read =; write 1 0 8 ?; read = 1 0 8 1 2 7; final = 1 1 0 8 1 0 8": legal,
+			"write 1 2 7; delete 1 1; final = 1 1 2 7; final = 0":                           legal,
+			"write 1 2 7; delete 1 1; final = 1 1 2 7":                                      Drifted,
+			"write 1 2 7; final = 0 1 2 7":                                                  Drifted,
+			"write 1 2 7; write 1 0 8; read = 1 2 8":                                        Phantom,
+			"write 1 2 7 !; read = 1 2 7":                                                   Phantom,
+		}},
 		{"register", Register, map[string]Kind{
 			"read = 0; write 1; read = 1; cas 2 1 = 1; cas 3 1 = 0 2": legal,
 			"write 1 & read = 0 & read = 1":                           legal,
