@@ -31,8 +31,10 @@ type Config struct {
 	LogBytes int64
 	// BufferBytes is the memory for all write buffers, or 0 for the default.
 	BufferBytes int
-	Logger      *slog.Logger
-	Faults      Faults
+	// SplitBytes is the size above which a range that this node leads is split, or 0 for the default.
+	SplitBytes int64
+	Logger     *slog.Logger
+	Faults     Faults
 }
 
 // Faults lets a test build inject faults. The zero value injects none.

@@ -59,7 +59,9 @@ type Node struct {
 	// changing lets one local schema change run at a time, as two would only race each other.
 	changing chan struct{}
 	members  memberWatchers
-	drain    drainState
+	// compacting is held while an operator's request is served, as two would undo each other's merges.
+	compacting sync.Mutex
+	drain      drainState
 	// These wake tend, followLayout and steer.
 	wake, relayout, steering gather.Signal
 
@@ -114,6 +116,7 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		n.followLayout,
 		n.steer,
 		n.shedReplicas,
+		n.splitLargeRanges,
 	} {
 		n.workers.Go(func() { work(running) })
 	}
@@ -133,6 +136,7 @@ func (n *Node) servePeers(listener net.Listener) {
 	n.host.Register(n.server)
 	peerpb.RegisterMembershipServiceServer(n.server, n.formation)
 	peerpb.RegisterPartitionServiceServer(n.server, &link.Service{Server: dispatcher{n}})
+	peerpb.RegisterSplitServiceServer(n.server, splitService{node: n})
 	peerpb.RegisterNodeServiceServer(n.server, nodeService{node: n})
 	n.workers.Go(func() {
 		if err := n.server.Serve(listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {

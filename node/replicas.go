@@ -96,9 +96,12 @@ func (n *Node) startReplica(id raftgroup.GroupID, span token.Span, epoch uint64,
 
 func (n *Node) replicaConfig(id raftgroup.GroupID, span token.Span, epoch uint64, group raftgroup.GroupConfig) replica.Config {
 	return replica.Config{
-		Self: n.self, ID: id, Span: span, Epoch: epoch, Group: group, Path: n.rangePath(id),
+		Self: n.self, ID: id, Listed: replica.Descriptor{Span: span, Epoch: epoch}, Group: group, Path: n.rangePath(id),
 		Host: n.host, Store: n.store, Staleness: n.config.FollowerStaleness, Logger: n.config.Logger,
 		OnFailure: n.fail,
+		StartChild: func(child *peerpb.ChildRange, preferred raftgroup.NodeID, place func(string) error) error {
+			return n.startChild(id, child, preferred, place)
+		},
 		Wake: func() {
 			n.wake.Notify()
 			n.steering.Notify()

@@ -64,7 +64,7 @@ func (a *applier) ApplyBatch(logs []*raft.Log) []any {
 func (a *applier) Apply(log *raft.Log) any {
 	g, entry := a.group, &a.entry
 	g.position = g.position.after(log)
-	*entry = Entry{Index: log.Index, Term: log.Term, Position: g.position, Commands: a.commands[:0]}
+	*entry = Entry{Index: log.Index, Term: log.Term, Position: g.position, Commands: a.commands[:0], Stopping: g.ctx}
 	r := g.reign.Load()
 	if log.Type == raft.LogCommand {
 		entry.unpack(log.Data)

@@ -57,8 +57,8 @@ type Hooks struct {
 
 // GroupConfig describes this node's replica of a group.
 type GroupConfig struct {
-	// Voters founds the group, and must be the same on every founder. It is ignored once the replica has any
-	// state. A replica that joins an existing group leaves it empty, and waits for the leader's snapshot.
+	// Voters founds the group, and must be the same on every founder. A founder passes it until its state machine
+	// has a position, or else rebuilds. A replica that joins later leaves it empty, and waits for the leader's snapshot.
 	Voters []NodeID
 	// Preferred, if set, campaigns first, and is handed leadership whenever it is reachable and caught up.
 	Preferred NodeID

@@ -90,6 +90,8 @@ func (g *Group) recover(config GroupConfig) error {
 		}
 	}
 	state := g.votes.state.Load()
+	// Only its founding state tells the owner that a replica is a founder, and the log does not lead back to that.
+	lostOrigin := len(position) == 0 && len(state.Origin) > 0 && len(config.Voters) == 0
 	if len(position) == 0 {
 		position = state.Origin
 	}
@@ -97,7 +99,7 @@ func (g *Group) recover(config GroupConfig) error {
 
 	base, _ := g.log.Bounds()
 	switch {
-	case config.Rebuild || state.NeedsSnapshot || base > position.Index():
+	case config.Rebuild || lostOrigin || state.NeedsSnapshot || base > position.Index():
 		return g.beginRebuild(nil)
 	case !g.log.Exists():
 		return g.beginRebuild(position)

@@ -1,6 +1,9 @@
 package raftgroup
 
-import "io"
+import (
+	"context"
+	"io"
+)
 
 // StateMachine is what a group replicates.
 //  1. Apply and Install never overlap. The other methods may be called at any time, from any goroutine.
@@ -37,6 +40,8 @@ type Entry struct {
 	Results []any
 	// Local tells whether a proposer waits on this replica. If not, Apply need not build results.
 	Local bool
+	// Stopping ends when the replica is being stopped, which waits for Apply.
+	Stopping context.Context
 }
 
 // Snapshot is a state machine's durable state at one position.

@@ -37,7 +37,7 @@ func (r *Range) DueMerges() (due []Task) {
 			continue
 		}
 		if from, to := chooseRuns(tree, row.SecondsOf(edition.Clock), int64(r.store.tuning.SegmentBytes)); from < to {
-			task := Task{Kind: "merge", Table: table}
+			task := Task{Kind: MergeTask, Table: table}
 			for _, input := range tree.Runs[from:to] {
 				task.TotalBytes += input.Stats.Bytes
 			}

@@ -150,6 +150,9 @@ func (r *Range) Estimates() map[schema.TableID]Estimate {
 	return estimates
 }
 
+// Err returns why the range serves nothing, or nil.
+func (r *Range) Err() error { return r.view.Load().file.err() }
+
 // fail stops a file from being served.
 func (r *Range) fail(f *openFile, cause error) {
 	if f.failure.CompareAndSwap(nil, &cause) && r.hooks.Failed != nil {

@@ -7,9 +7,12 @@ import (
 	"flotilla/cql/schema"
 )
 
+// The kinds of Task.
+const MergeTask, RewriteTask, SplitTask = "merge", "rewrite", "split"
+
 // Task is background work that is under way in a range.
 type Task struct {
-	// Kind is "merge", "rewrite" or "split". Only a merge has a Table.
+	// Only a merge has a Table.
 	Kind                  string
 	Table                 schema.TableID
 	DoneBytes, TotalBytes int64
@@ -21,9 +24,9 @@ func (r *Range) Tasks() (tasks []Task) {
 		tasks = append(tasks, *merging)
 	}
 	if s := r.successor.Load(); s != nil {
-		task := Task{Kind: "split", TotalBytes: r.StoredBytes()}
+		task := Task{Kind: SplitTask, TotalBytes: r.StoredBytes()}
 		if task.DoneBytes = max(task.TotalBytes-s.leftBytes.Load(), 0); s.at == uncut {
-			task.Kind = "rewrite"
+			task.Kind = RewriteTask
 		}
 		tasks = append(tasks, task)
 	}
@@ -37,7 +40,7 @@ func (r *Range) showMerge() {
 		r.mergeTask.Store(nil)
 		return
 	}
-	task := &Task{Kind: "merge", Table: m.output.Table, DoneBytes: m.inputBytes, TotalBytes: m.inputBytes}
+	task := &Task{Kind: MergeTask, Table: m.output.Table, DoneBytes: m.inputBytes, TotalBytes: m.inputBytes}
 	runs := r.view.Load().edition.Trees[m.output.Table].Runs
 	for _, input := range runs {
 		if slices.Contains(m.inputs, input.ID) {

@@ -2051,6 +2051,344 @@ func (x *DrainResponse) GetStillLeads() int32 {
 	return 0
 }
 
+// SplitRequest says where to divide the ring.
+type SplitRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ranges to split in the middle of their data.
+	Ranges []uint64 `protobuf:"varint,1,rep,packed,name=ranges,proto3" json:"ranges,omitempty"`
+	// Tokens at which a range should end. One that is the end of a range already changes nothing.
+	Tokens        []int64 `protobuf:"fixed64,2,rep,packed,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitRequest) Reset() {
+	*x = SplitRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitRequest) ProtoMessage() {}
+
+func (x *SplitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
+func (*SplitRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *SplitRequest) GetRanges() []uint64 {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+func (x *SplitRequest) GetTokens() []int64 {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+// SplitResponse reports a step, or the end.
+type SplitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset at the end.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The ranges that were made during the call, in ring order.
+	Made []*NewRange `protobuf:"bytes,2,rep,name=made,proto3" json:"made,omitempty"`
+	// How many ranges the ring now has.
+	Ranges        int32 `protobuf:"varint,3,opt,name=ranges,proto3" json:"ranges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitResponse) Reset() {
+	*x = SplitResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitResponse) ProtoMessage() {}
+
+func (x *SplitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
+func (*SplitResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *SplitResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *SplitResponse) GetMade() []*NewRange {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
+func (x *SplitResponse) GetRanges() int32 {
+	if x != nil {
+		return x.Ranges
+	}
+	return 0
+}
+
+// NewRange is a range that a split made. It holds the tokens in (start_token, end_token].
+type NewRange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id.
+	Id uint64 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The range that held its tokens before.
+	Parent uint64 `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	// The last token before it.
+	StartToken int64 `protobuf:"fixed64,3,opt,name=start_token,json=startToken,proto3" json:"start_token,omitempty"`
+	// Its last token.
+	EndToken      int64 `protobuf:"fixed64,4,opt,name=end_token,json=endToken,proto3" json:"end_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NewRange) Reset() {
+	*x = NewRange{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NewRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NewRange) ProtoMessage() {}
+
+func (x *NewRange) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NewRange.ProtoReflect.Descriptor instead.
+func (*NewRange) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *NewRange) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *NewRange) GetParent() uint64 {
+	if x != nil {
+		return x.Parent
+	}
+	return 0
+}
+
+func (x *NewRange) GetStartToken() int64 {
+	if x != nil {
+		return x.StartToken
+	}
+	return 0
+}
+
+func (x *NewRange) GetEndToken() int64 {
+	if x != nil {
+		return x.EndToken
+	}
+	return 0
+}
+
+// CompactRequest names what to merge. With nothing set, that is everything on the called node.
+type CompactRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only this keyspace's tables.
+	Keyspace string `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// Only these of them.
+	Tables []string `protobuf:"bytes,2,rep,name=tables,proto3" json:"tables,omitempty"`
+	// Only the ranges that hold this token or a later one. Above end_token, the tokens wrap round the ring.
+	StartToken *int64 `protobuf:"fixed64,3,opt,name=start_token,json=startToken,proto3,oneof" json:"start_token,omitempty"`
+	// Only the ranges that hold this token or an earlier one.
+	EndToken      *int64 `protobuf:"fixed64,4,opt,name=end_token,json=endToken,proto3,oneof" json:"end_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactRequest) Reset() {
+	*x = CompactRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactRequest) ProtoMessage() {}
+
+func (x *CompactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
+func (*CompactRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *CompactRequest) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *CompactRequest) GetTables() []string {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
+func (x *CompactRequest) GetStartToken() int64 {
+	if x != nil && x.StartToken != nil {
+		return *x.StartToken
+	}
+	return 0
+}
+
+func (x *CompactRequest) GetEndToken() int64 {
+	if x != nil && x.EndToken != nil {
+		return *x.EndToken
+	}
+	return 0
+}
+
+// CompactResponse reports a step, or the end.
+type CompactResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset at the end.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// How many replicas were compacted.
+	Ranges int32 `protobuf:"varint,2,opt,name=ranges,proto3" json:"ranges,omitempty"`
+	// The size of their files before.
+	BytesBefore int64 `protobuf:"varint,3,opt,name=bytes_before,json=bytesBefore,proto3" json:"bytes_before,omitempty"`
+	// The size of their files after.
+	BytesAfter    int64 `protobuf:"varint,4,opt,name=bytes_after,json=bytesAfter,proto3" json:"bytes_after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactResponse) Reset() {
+	*x = CompactResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactResponse) ProtoMessage() {}
+
+func (x *CompactResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
+func (*CompactResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *CompactResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *CompactResponse) GetRanges() int32 {
+	if x != nil {
+		return x.Ranges
+	}
+	return 0
+}
+
+func (x *CompactResponse) GetBytesBefore() int64 {
+	if x != nil {
+		return x.BytesBefore
+	}
+	return 0
+}
+
+func (x *CompactResponse) GetBytesAfter() int64 {
+	if x != nil {
+		return x.BytesAfter
+	}
+	return 0
+}
+
 var File_flotilla_v1_admin_proto protoreflect.FileDescriptor
 
 const file_flotilla_v1_admin_proto_rawDesc = "" +
@@ -2200,11 +2538,39 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\rDrainResponse\x121\n" +
 	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x1f\n" +
 	"\vstill_leads\x18\x02 \x01(\x05R\n" +
-	"stillLeads*W\n" +
+	"stillLeads\">\n" +
+	"\fSplitRequest\x12\x16\n" +
+	"\x06ranges\x18\x01 \x03(\x04R\x06ranges\x12\x16\n" +
+	"\x06tokens\x18\x02 \x03(\x10R\x06tokens\"\x85\x01\n" +
+	"\rSplitResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12)\n" +
+	"\x04made\x18\x02 \x03(\v2\x15.flotilla.v1.NewRangeR\x04made\x12\x16\n" +
+	"\x06ranges\x18\x03 \x01(\x05R\x06ranges\"p\n" +
+	"\bNewRange\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
+	"\x06parent\x18\x02 \x01(\x04R\x06parent\x12\x1f\n" +
+	"\vstart_token\x18\x03 \x01(\x10R\n" +
+	"startToken\x12\x1b\n" +
+	"\tend_token\x18\x04 \x01(\x10R\bendToken\"\xaa\x01\n" +
+	"\x0eCompactRequest\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x16\n" +
+	"\x06tables\x18\x02 \x03(\tR\x06tables\x12$\n" +
+	"\vstart_token\x18\x03 \x01(\x10H\x00R\n" +
+	"startToken\x88\x01\x01\x12 \n" +
+	"\tend_token\x18\x04 \x01(\x10H\x01R\bendToken\x88\x01\x01B\x0e\n" +
+	"\f_start_tokenB\f\n" +
+	"\n" +
+	"_end_token\"\xa0\x01\n" +
+	"\x0fCompactResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x16\n" +
+	"\x06ranges\x18\x02 \x01(\x05R\x06ranges\x12!\n" +
+	"\fbytes_before\x18\x03 \x01(\x03R\vbytesBefore\x12\x1f\n" +
+	"\vbytes_after\x18\x04 \x01(\x03R\n" +
+	"bytesAfter*W\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_JOINING\x10\x01\x12\x16\n" +
-	"\x12NODE_STATE_LEAVING\x10\x022\xd1\x06\n" +
+	"\x12NODE_STATE_LEAVING\x10\x022\xdb\a\n" +
 	"\fAdminService\x12A\n" +
 	"\x06Status\x12\x1a.flotilla.v1.StatusRequest\x1a\x1b.flotilla.v1.StatusResponse\x12A\n" +
 	"\x06Ranges\x12\x1a.flotilla.v1.RangesRequest\x1a\x1b.flotilla.v1.RangesResponse\x12>\n" +
@@ -2217,6 +2583,8 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"TableStats\x12\x1e.flotilla.v1.TableStatsRequest\x1a\x1f.flotilla.v1.TableStatsResponse\x12\\\n" +
 	"\x0fCompactionStats\x12#.flotilla.v1.CompactionStatsRequest\x1a$.flotilla.v1.CompactionStatsResponse\x12J\n" +
 	"\tEndpoints\x12\x1d.flotilla.v1.EndpointsRequest\x1a\x1e.flotilla.v1.EndpointsResponse\x12@\n" +
+	"\x05Split\x12\x19.flotilla.v1.SplitRequest\x1a\x1a.flotilla.v1.SplitResponse0\x01\x12F\n" +
+	"\aCompact\x12\x1b.flotilla.v1.CompactRequest\x1a\x1c.flotilla.v1.CompactResponse0\x01\x12@\n" +
 	"\x05Drain\x12\x19.flotilla.v1.DrainRequest\x1a\x1a.flotilla.v1.DrainResponse0\x01B\x19Z\x17flotilla/api/flotillav1b\x06proto3"
 
 var (
@@ -2232,7 +2600,7 @@ func file_flotilla_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_flotilla_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_flotilla_v1_admin_proto_goTypes = []any{
 	(NodeState)(0),                    // 0: flotilla.v1.NodeState
 	(*Progress)(nil),                  // 1: flotilla.v1.Progress
@@ -2266,7 +2634,12 @@ var file_flotilla_v1_admin_proto_goTypes = []any{
 	(*EndpointsResponse)(nil),         // 29: flotilla.v1.EndpointsResponse
 	(*DrainRequest)(nil),              // 30: flotilla.v1.DrainRequest
 	(*DrainResponse)(nil),             // 31: flotilla.v1.DrainResponse
-	nil,                               // 32: flotilla.v1.KeyspaceReplication.ReplicationEntry
+	(*SplitRequest)(nil),              // 32: flotilla.v1.SplitRequest
+	(*SplitResponse)(nil),             // 33: flotilla.v1.SplitResponse
+	(*NewRange)(nil),                  // 34: flotilla.v1.NewRange
+	(*CompactRequest)(nil),            // 35: flotilla.v1.CompactRequest
+	(*CompactResponse)(nil),           // 36: flotilla.v1.CompactResponse
+	nil,                               // 37: flotilla.v1.KeyspaceReplication.ReplicationEntry
 }
 var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	4,  // 0: flotilla.v1.StatusResponse.nodes:type_name -> flotilla.v1.NodeStatus
@@ -2278,38 +2651,45 @@ var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	4,  // 6: flotilla.v1.InfoResponse.node:type_name -> flotilla.v1.NodeStatus
 	4,  // 7: flotilla.v1.DescribeClusterResponse.nodes:type_name -> flotilla.v1.NodeStatus
 	21, // 8: flotilla.v1.DescribeClusterResponse.keyspaces:type_name -> flotilla.v1.KeyspaceReplication
-	32, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
+	37, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
 	24, // 10: flotilla.v1.TableStatsResponse.tables:type_name -> flotilla.v1.TableStats
 	27, // 11: flotilla.v1.CompactionStatsResponse.merges:type_name -> flotilla.v1.Merge
 	7,  // 12: flotilla.v1.EndpointsResponse.range:type_name -> flotilla.v1.RangeStatus
 	1,  // 13: flotilla.v1.DrainResponse.progress:type_name -> flotilla.v1.Progress
-	2,  // 14: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
-	5,  // 15: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
-	9,  // 16: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
-	11, // 17: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
-	15, // 18: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
-	17, // 19: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
-	19, // 20: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
-	22, // 21: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
-	25, // 22: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
-	28, // 23: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
-	30, // 24: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
-	3,  // 25: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
-	6,  // 26: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
-	10, // 27: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
-	12, // 28: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
-	16, // 29: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
-	18, // 30: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
-	20, // 31: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
-	23, // 32: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
-	26, // 33: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
-	29, // 34: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
-	31, // 35: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
-	25, // [25:36] is the sub-list for method output_type
-	14, // [14:25] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	1,  // 14: flotilla.v1.SplitResponse.progress:type_name -> flotilla.v1.Progress
+	34, // 15: flotilla.v1.SplitResponse.made:type_name -> flotilla.v1.NewRange
+	1,  // 16: flotilla.v1.CompactResponse.progress:type_name -> flotilla.v1.Progress
+	2,  // 17: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
+	5,  // 18: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
+	9,  // 19: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
+	11, // 20: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
+	15, // 21: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
+	17, // 22: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
+	19, // 23: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
+	22, // 24: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
+	25, // 25: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
+	28, // 26: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
+	32, // 27: flotilla.v1.AdminService.Split:input_type -> flotilla.v1.SplitRequest
+	35, // 28: flotilla.v1.AdminService.Compact:input_type -> flotilla.v1.CompactRequest
+	30, // 29: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
+	3,  // 30: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
+	6,  // 31: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
+	10, // 32: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
+	12, // 33: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
+	16, // 34: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
+	18, // 35: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
+	20, // 36: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
+	23, // 37: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
+	26, // 38: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
+	29, // 39: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
+	33, // 40: flotilla.v1.AdminService.Split:output_type -> flotilla.v1.SplitResponse
+	36, // 41: flotilla.v1.AdminService.Compact:output_type -> flotilla.v1.CompactResponse
+	31, // 42: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
+	30, // [30:43] is the sub-list for method output_type
+	17, // [17:30] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_v1_admin_proto_init() }
@@ -2319,13 +2699,14 @@ func file_flotilla_v1_admin_proto_init() {
 	}
 	file_flotilla_v1_admin_proto_msgTypes[3].OneofWrappers = []any{}
 	file_flotilla_v1_admin_proto_msgTypes[7].OneofWrappers = []any{}
+	file_flotilla_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_v1_admin_proto_rawDesc), len(file_flotilla_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   32,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -31,6 +31,8 @@ const (
 	AdminService_TableStats_FullMethodName        = "/flotilla.v1.AdminService/TableStats"
 	AdminService_CompactionStats_FullMethodName   = "/flotilla.v1.AdminService/CompactionStats"
 	AdminService_Endpoints_FullMethodName         = "/flotilla.v1.AdminService/Endpoints"
+	AdminService_Split_FullMethodName             = "/flotilla.v1.AdminService/Split"
+	AdminService_Compact_FullMethodName           = "/flotilla.v1.AdminService/Compact"
 	AdminService_Drain_FullMethodName             = "/flotilla.v1.AdminService/Drain"
 )
 
@@ -60,6 +62,10 @@ type AdminServiceClient interface {
 	CompactionStats(ctx context.Context, in *CompactionStatsRequest, opts ...grpc.CallOption) (*CompactionStatsResponse, error)
 	// Endpoints finds the range that holds a partition.
 	Endpoints(ctx context.Context, in *EndpointsRequest, opts ...grpc.CallOption) (*EndpointsResponse, error)
+	// Split divides ranges, while reads and writes go on.
+	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SplitResponse], error)
+	// Compact merges the called node's rows, and rewrites its files without their free space.
+	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CompactResponse], error)
 	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error)
 }
@@ -172,9 +178,47 @@ func (c *adminServiceClient) Endpoints(ctx context.Context, in *EndpointsRequest
 	return out, nil
 }
 
+func (c *adminServiceClient) Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SplitResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[0], AdminService_Split_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SplitRequest, SplitResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SplitClient = grpc.ServerStreamingClient[SplitResponse]
+
+func (c *adminServiceClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CompactResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[1], AdminService_Compact_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CompactRequest, CompactResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_CompactClient = grpc.ServerStreamingClient[CompactResponse]
+
 func (c *adminServiceClient) Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[0], AdminService_Drain_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[2], AdminService_Drain_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -217,6 +261,10 @@ type AdminServiceServer interface {
 	CompactionStats(context.Context, *CompactionStatsRequest) (*CompactionStatsResponse, error)
 	// Endpoints finds the range that holds a partition.
 	Endpoints(context.Context, *EndpointsRequest) (*EndpointsResponse, error)
+	// Split divides ranges, while reads and writes go on.
+	Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error
+	// Compact merges the called node's rows, and rewrites its files without their free space.
+	Compact(*CompactRequest, grpc.ServerStreamingServer[CompactResponse]) error
 	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
 	Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
@@ -258,6 +306,12 @@ func (UnimplementedAdminServiceServer) CompactionStats(context.Context, *Compact
 }
 func (UnimplementedAdminServiceServer) Endpoints(context.Context, *EndpointsRequest) (*EndpointsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Endpoints not implemented")
+}
+func (UnimplementedAdminServiceServer) Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error {
+	return status.Error(codes.Unimplemented, "method Split not implemented")
+}
+func (UnimplementedAdminServiceServer) Compact(*CompactRequest, grpc.ServerStreamingServer[CompactResponse]) error {
+	return status.Error(codes.Unimplemented, "method Compact not implemented")
 }
 func (UnimplementedAdminServiceServer) Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error {
 	return status.Error(codes.Unimplemented, "method Drain not implemented")
@@ -463,6 +517,28 @@ func _AdminService_Endpoints_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Split_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SplitRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Split(m, &grpc.GenericServerStream[SplitRequest, SplitResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SplitServer = grpc.ServerStreamingServer[SplitResponse]
+
+func _AdminService_Compact_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CompactRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Compact(m, &grpc.GenericServerStream[CompactRequest, CompactResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_CompactServer = grpc.ServerStreamingServer[CompactResponse]
+
 func _AdminService_Drain_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(DrainRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -523,6 +599,16 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Split",
+			Handler:       _AdminService_Split_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Compact",
+			Handler:       _AdminService_Compact_Handler,
+			ServerStreams: true,
+		},
 		{
 			StreamName:    "Drain",
 			Handler:       _AdminService_Drain_Handler,

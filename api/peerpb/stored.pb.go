@@ -412,7 +412,8 @@ type RangeState struct {
 	Results []byte         `protobuf:"bytes,7,opt,name=results,proto3" json:"results,omitempty"`
 	Outbox  []*OutboxBatch `protobuf:"bytes,8,rep,name=outbox,proto3" json:"outbox,omitempty"`
 	// As results, for the writes that carry a client's request id.
-	RetriedResults []byte `protobuf:"bytes,9,opt,name=retried_results,json=retriedResults,proto3" json:"retried_results,omitempty"`
+	RetriedResults []byte           `protobuf:"bytes,9,opt,name=retried_results,json=retriedResults,proto3" json:"retried_results,omitempty"`
+	Range          *RangeDescriptor `protobuf:"bytes,10,opt,name=range,proto3" json:"range,omitempty"`
 	// Builds, by the id of the view, and sweeps, by the id under which a table's deletes are held.
 	ViewWork      map[uint32]*ViewWork `protobuf:"bytes,20,rep,name=view_work,json=viewWork,proto3" json:"view_work,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -508,6 +509,13 @@ func (x *RangeState) GetOutbox() []*OutboxBatch {
 func (x *RangeState) GetRetriedResults() []byte {
 	if x != nil {
 		return x.RetriedResults
+	}
+	return nil
+}
+
+func (x *RangeState) GetRange() *RangeDescriptor {
+	if x != nil {
+		return x.Range
 	}
 	return nil
 }
@@ -882,7 +890,7 @@ var File_flotilla_peer_v1_stored_proto protoreflect.FileDescriptor
 
 const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\n" +
-	"\x1dflotilla/peer/v1/stored.proto\x12\x10flotilla.peer.v1\x1a\x1bflotilla/peer/v1/peer.proto\"\xad\x01\n" +
+	"\x1dflotilla/peer/v1/stored.proto\x12\x10flotilla.peer.v1\x1a\x1bflotilla/peer/v1/peer.proto\x1a\x1cflotilla/peer/v1/split.proto\"\xad\x01\n" +
 	"\bIdentity\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12,\n" +
 	"\x12pledged_cluster_id\x18\x02 \x01(\tR\x10pledgedClusterId\x122\n" +
@@ -906,7 +914,7 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\fLayoutChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\fbase_version\x18\x02 \x01(\x04R\vbaseVersion\x120\n" +
-	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\xc9\x04\n" +
+	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\x82\x05\n" +
 	"\n" +
 	"RangeState\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
@@ -917,7 +925,9 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\x0edropped_tables\x18\x06 \x03(\v2/.flotilla.peer.v1.RangeState.DroppedTablesEntryR\rdroppedTables\x12\x18\n" +
 	"\aresults\x18\a \x01(\fR\aresults\x125\n" +
 	"\x06outbox\x18\b \x03(\v2\x1d.flotilla.peer.v1.OutboxBatchR\x06outbox\x12'\n" +
-	"\x0fretried_results\x18\t \x01(\fR\x0eretriedResults\x12G\n" +
+	"\x0fretried_results\x18\t \x01(\fR\x0eretriedResults\x127\n" +
+	"\x05range\x18\n" +
+	" \x01(\v2!.flotilla.peer.v1.RangeDescriptorR\x05range\x12G\n" +
 	"\tview_work\x18\x14 \x03(\v2*.flotilla.peer.v1.RangeState.ViewWorkEntryR\bviewWork\x1a@\n" +
 	"\x12DroppedTablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
@@ -979,6 +989,7 @@ var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	nil,                     // 12: flotilla.peer.v1.RangeState.DroppedTablesEntry
 	nil,                     // 13: flotilla.peer.v1.RangeState.ViewWorkEntry
 	(*Layout)(nil),          // 14: flotilla.peer.v1.Layout
+	(*RangeDescriptor)(nil), // 15: flotilla.peer.v1.RangeDescriptor
 }
 var file_flotilla_peer_v1_stored_proto_depIdxs = []int32{
 	14, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
@@ -989,14 +1000,15 @@ var file_flotilla_peer_v1_stored_proto_depIdxs = []int32{
 	14, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
 	12, // 6: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
 	7,  // 7: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
-	13, // 8: flotilla.peer.v1.RangeState.view_work:type_name -> flotilla.peer.v1.RangeState.ViewWorkEntry
-	8,  // 9: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
-	6,  // 10: flotilla.peer.v1.RangeState.ViewWorkEntry.value:type_name -> flotilla.peer.v1.ViewWork
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 8: flotilla.peer.v1.RangeState.range:type_name -> flotilla.peer.v1.RangeDescriptor
+	13, // 9: flotilla.peer.v1.RangeState.view_work:type_name -> flotilla.peer.v1.RangeState.ViewWorkEntry
+	8,  // 10: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
+	6,  // 11: flotilla.peer.v1.RangeState.ViewWorkEntry.value:type_name -> flotilla.peer.v1.ViewWork
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_stored_proto_init() }
@@ -1005,6 +1017,7 @@ func file_flotilla_peer_v1_stored_proto_init() {
 		return
 	}
 	file_flotilla_peer_v1_peer_proto_init()
+	file_flotilla_peer_v1_split_proto_init()
 	file_flotilla_peer_v1_stored_proto_msgTypes[2].OneofWrappers = []any{
 		(*MetadataCommand_SchemaChange)(nil),
 		(*MetadataCommand_Hash)(nil),

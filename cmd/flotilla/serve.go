@@ -63,6 +63,8 @@ func newServe() *cobra.Command {
 	flags.StringVar(&o.node.Rack, "rack", "rack1", "the node's rack")
 	flags.DurationVar(&o.node.FollowerStaleness, "follower-staleness", 0,
 		"how stale a read at ONE may be in return for not asking the leader")
+	o.node.SplitBytes = node.DefaultSplitBytes
+	flags.Var(sizeFlag{bytes: &o.node.SplitBytes, least: 1 << 20}, "split-size", "the size above which a range splits")
 	o.log.addFlags(flags)
 	// For dev and the tests: small sizes force flushes and snapshots, and a node must not outlive its parent.
 	flags.Uint32Var(&o.logMiB, "raft-log-mib", 0, "")

@@ -9,6 +9,7 @@
 //	Tidy:          the message of that name
 //	Hash:          the message of that name
 //	ViewStep:      | id of the work: 4 |
+//	Split:         the message of that name
 package command
 
 import (
@@ -29,9 +30,10 @@ const (
 	Write         Kind = iota // applies a client's mutations
 	Deliver                   // applies mutations from other ranges' outboxes
 	InstallTables             // changes the range's table descriptors
-	Tidy                      // forgets delivered batches and long-dropped tables
+	Tidy                      // forgets delivered batches and long-dropped tables, and moves the rows' clock
 	Hash                      // marks where replicas are compared
 	ViewStep                  // goes on with a view's build, or with a table's held deletes
+	Split                     // gives part of the range to a new one
 )
 
 // Flags qualify a Write.
@@ -123,7 +125,7 @@ func New(kind Kind, message interface{ MarshalVT() ([]byte, error) }) []byte {
 // Open returns a command's kind and body. Skipping a command would make this replica differ from the others,
 // so one from a later release stops the node.
 func Open(command []byte) (Kind, []byte) {
-	if command[0] != format || Kind(command[1]) > ViewStep {
+	if command[0] != format || Kind(command[1]) > Split {
 		panic(fmt.Sprintf("the log holds a command of format %d and kind %d: run a newer Flotilla", command[0], command[1]))
 	}
 	return Kind(command[1]), command[2:]

@@ -81,7 +81,7 @@ func (c *Coordinator) giveUp(r *request) {
 
 // partlyApplied turns the failure of one part of a write into that of the whole, of which other parts may
 // have applied.
-func partlyApplied(write *partition.Write, err error) error {
+func partlyApplied(consistency partition.Consistency, kind partition.WriteKind, err error) error {
 	cause := cqlerr.From(err)
 	if cause.Code == cqlerr.WriteTimeout || cause.Code == cqlerr.Invalid {
 		return err
@@ -91,6 +91,6 @@ func partlyApplied(write *partition.Write, err error) error {
 	}
 	return &cqlerr.Error{
 		Code: cqlerr.WriteTimeout, Message: "only some of the write's partitions may be applied: " + cause.Message,
-		Consistency: uint16(write.Consistency), Required: max(cause.Required, 1), WriteType: write.Kind.String(),
+		Consistency: uint16(consistency), Required: max(cause.Required, 1), WriteType: kind.String(),
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/node/link"
@@ -56,6 +57,12 @@ type Coordinator struct {
 	pending pending
 	post    post
 	started time.Time
+
+	// routing guards what the table is made from.
+	routing sync.Mutex
+	layout  *peerpb.Layout
+	local   map[raftgroup.GroupID]Replica
+	splits  []split
 
 	// A request id is this prefix and a count.
 	idPrefix [8]byte

@@ -22,13 +22,17 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // Read implements cluster.Partitions.
 func (c *Coordinator) Read(read *partition.Read, done func(partition.Page, error)) {
-	at := read.Token
 	if read.Key == nil {
-		at = read.Span.End
+		c.scan(read, done)
+	} else {
+		c.readFrom(c.routeOf(read.Token), read, done)
 	}
+}
+
+func (c *Coordinator) readFrom(to *route, read *partition.Read, done func(partition.Page, error)) {
 	buffer := scratch.Get().(*[]byte)
 	*buffer = partition.AppendRead((*buffer)[:0], read)
-	r := c.newRequest(c.routeOf(at), link.ReadAtLeader, bytes.Clone(*buffer), read.Consistency)
+	r := c.newRequest(to, link.ReadAtLeader, bytes.Clone(*buffer), read.Consistency)
 	scratch.Put(buffer)
 	r.onRead = done
 	if read.Consistency == partition.One || read.Consistency == partition.LocalOne {
@@ -106,13 +110,21 @@ func (c *Coordinator) writeInParts(write *partition.Write, done func(partition.O
 		to := routes.routeOf(mutation.Token)
 		parts[to] = append(parts[to], mutation)
 	}
+	partDone := joinParts(len(parts), write.Consistency, write.Kind, done)
+	for to, mutations := range parts {
+		c.propose(to, write, mutations, command.Partial, partDone)
+	}
+}
+
+// joinParts returns the callback for each of a write's parts. The last call answers for the whole.
+func joinParts(left int, consistency partition.Consistency, kind partition.WriteKind, done func(partition.Outcome, error),
+) func(partition.Outcome, error) {
 	var (
 		mu      sync.Mutex
-		left    = len(parts)
 		failure error
 		applied bool // perhaps, by some part
 	)
-	partDone := func(_ partition.Outcome, err error) {
+	return func(_ partition.Outcome, err error) {
 		mu.Lock()
 		left--
 		failure = cmp.Or(failure, err)
@@ -122,13 +134,10 @@ func (c *Coordinator) writeInParts(write *partition.Write, done func(partition.O
 		switch {
 		case !last:
 		case failure != nil && applied:
-			done(partition.Outcome{}, partlyApplied(write, failure))
+			done(partition.Outcome{}, partlyApplied(consistency, kind, failure))
 		default:
 			done(partition.Outcome{}, failure)
 		}
-	}
-	for to, mutations := range parts {
-		c.propose(to, write, mutations, command.Partial, partDone)
 	}
 }
 
@@ -153,10 +162,16 @@ func (c *Coordinator) AwaitTables(version schema.Version) (failure error) {
 	routes := c.table.Load().routes
 	answers := make(chan error, len(routes))
 	for _, to := range routes {
-		c.call(to, link.AwaitTables, link.EncodeNumber(uint64(version)), func(_ []byte, err error) { answers <- err })
+		c.call(to, link.AwaitTables, link.EncodeNumber(uint64(version)), func(lastChild []byte, err error) {
+			c.learn(to.group, lastChild)
+			answers <- err
+		})
 	}
 	for range routes {
 		failure = cmp.Or(<-answers, failure)
+	}
+	if failure == nil && len(c.table.Load().routes) > len(routes) {
+		return c.AwaitTables(version) // a child may have left its parent before the change
 	}
 	return failure
 }

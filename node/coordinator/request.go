@@ -81,7 +81,7 @@ func (c *Coordinator) attempt(r *request) {
 	switch call.ID, open = c.pending.add(r); {
 	case !open:
 		c.giveUp(r)
-	case target == c.config.Self:
+	case target == c.config.Self && local != nil:
 		local.Serve(call, c)
 	case target != "":
 		routes.send(target, call, c)
@@ -139,6 +139,9 @@ func (c *Coordinator) Reply(id uint64, status link.Status, payload []byte) {
 			return
 		}
 		r.payload = command.WithDeadline(r.payload, partition.Micros(link.DecodeNumber(payload))+rememberMicros)
+	case link.Moved:
+		c.moved(r, payload)
+		return
 	case link.Redirect:
 		r.route.redirect(r.target, raftgroup.NodeID(payload))
 	case link.Unknown:

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"flotilla/api/token"
 	"flotilla/raftgroup"
 )
 
@@ -11,6 +12,7 @@ import (
 type route struct {
 	table    *table
 	group    raftgroup.GroupID
+	span     token.Span
 	replicas []raftgroup.NodeID // the voters
 	// candidates adds the learners, as one of them may have been promoted and elected since the layout was published.
 	candidates []raftgroup.NodeID

@@ -24,10 +24,17 @@ type table struct {
 }
 
 // SetLayout makes requests, those under way too, follow a layout and this node's replicas of its ranges.
-// Calls must not overlap.
 func (c *Coordinator) SetLayout(layout *peerpb.Layout, local map[raftgroup.GroupID]Replica) {
-	old := c.table.Load()
-	next := &table{ring: ring.New(layout.Ranges), byGroup: map[raftgroup.GroupID]*route{}, links: map[raftgroup.NodeID]*link.Link{}}
+	c.routing.Lock()
+	defer c.routing.Unlock()
+	c.layout, c.local = layout, local
+	c.route()
+}
+
+// route replaces the table. The caller holds routing.
+func (c *Coordinator) route() {
+	old, layout, local, ranges := c.table.Load(), c.layout, c.local, c.rangesWithSplits()
+	next := &table{ring: ring.New(ranges), byGroup: map[raftgroup.GroupID]*route{}, links: map[raftgroup.NodeID]*link.Link{}}
 	for _, member := range layout.Members {
 		if id := raftgroup.NodeID(member.Id); id != c.config.Self {
 			if next.links[id] = old.links[id]; next.links[id] == nil {
@@ -36,7 +43,7 @@ func (c *Coordinator) SetLayout(layout *peerpb.Layout, local map[raftgroup.Group
 		}
 	}
 	next.metadata = next.add(layout.Metadata, c.config.Metadata, old)
-	for _, r := range layout.Ranges {
+	for _, r := range ranges {
 		var replica Replica
 		// A learner may hold nothing yet, and a removed replica hears of no leader.
 		if slices.Contains(r.Replicas, string(c.config.Self)) {
@@ -49,7 +56,7 @@ func (c *Coordinator) SetLayout(layout *peerpb.Layout, local map[raftgroup.Group
 }
 
 func (t *table) add(r *peerpb.Range, local Replica, old *table) *route {
-	added := &route{table: t, group: raftgroup.GroupID(r.Id), local: local}
+	added := &route{table: t, group: raftgroup.GroupID(r.Id), span: ring.Span(r), local: local}
 	for _, id := range slices.Concat(r.Replicas, r.Learners) {
 		added.candidates = append(added.candidates, raftgroup.NodeID(id))
 	}
@@ -71,7 +78,8 @@ func (t *table) current(earlier *route) *route {
 	return earlier
 }
 
-// send passes a call to another node. A local replica may name a leader before the layout lists that node.
+// send passes a call to another node. A local replica may name a leader before the layout lists that node, and the
+// layout may list this node before its replica has started.
 func (t *table) send(node raftgroup.NodeID, call link.Call, to link.Replier) {
 	if l := t.links[node]; l != nil {
 		l.Serve(call, to)

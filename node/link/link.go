@@ -30,7 +30,7 @@ const (
 	ReadAtLeader             // the partition.Read in Payload, on the leader, linearizably
 	ReadAtFollower           // the same on any replica, once it has applied all that the leader had committed
 	ReadStale                // the same on any replica that has caught up since it started
-	AwaitTables              // succeed if the range has the catalog version in Payload
+	AwaitTables              // succeed if the range has the catalog version in Payload, and answer as Moved does
 	ViewWork                 // list the views and tables with work left, if the range has the version and span in Payload
 )
 
@@ -49,6 +49,7 @@ const (
 	Busy                   // nothing
 	Stale                  // the range's catalog version: the call was planned on an older table
 	Expired                // the range's time: the command's deadline is past, or too far ahead
+	Moved                  // the range's last peerpb.ChildRange: a split has taken some of the call's tokens
 )
 
 // Server serves calls. It must not block, and answers each call once, from any goroutine.

@@ -52,6 +52,11 @@ func (s *applyScratch) keep(table *schema.Table) {
 
 // apply is deterministic: it reads the entry and the range's own state, and never a clock or the catalog.
 func (r *Replica) apply(entry *raftgroup.Entry) {
+	for _, encoded := range entry.Commands {
+		if kind, body := command.Open(encoded); kind == command.Split {
+			r.applySplit(body, entry)
+		}
+	}
 	r.rows.Begin()
 	defer r.rows.End()
 	r.mu.Lock()
@@ -100,6 +105,10 @@ func (r *Replica) applyOnce(header command.Header, mutations []byte) *result {
 		kept, keepUntil, furthest = &r.state.retried, now+retriedMicros, now+retriedMicros
 	}
 	if earlier, seen := kept.byID[header.ID]; seen {
+		// After a split, the result may be that of only this range's part.
+		if header.Flags&command.Logged == 0 && !r.holdsMutations(mutations) {
+			return r.movedResult()
+		}
 		return earlier
 	}
 	if header.Deadline < now || header.Deadline > furthest {
@@ -127,12 +136,12 @@ func (r *Replica) applyWrite(flags command.Flags, encoded []byte) *result {
 		switch {
 		case refusal != nil:
 			return refusal
-		case r.config.Span.Contains(mutation.Token):
+		case r.Span().Contains(mutation.Token):
 			r.scratch.keep(table)
 		case flags&command.Logged != 0:
 			r.owe(table, mutation.Token, encoded[:len(encoded)-len(rest)], r.state.time)
 		default:
-			return &result{status: link.Redirect}
+			return r.movedResult()
 		}
 		encoded = rest
 	}
@@ -207,6 +216,7 @@ func (r *Replica) applyInstall(body []byte) {
 	before := r.state.tables
 	r.state.tables = tables
 	r.reviseViewWork(before)
+	r.dropColumns(before, tables)
 }
 
 func (r *Replica) applyTidy(body []byte) {
@@ -217,6 +227,9 @@ func (r *Replica) applyTidy(body []byte) {
 	}
 	r.courier.forget(tidy.Delivered)
 	r.endFinishedViewWork()
+	if _, err := r.rows.Apply(nil, nil, r.state.time); err != nil {
+		r.failed.Store(true) // storage reports the cause
+	}
 	for _, id := range tidy.PurgedTables {
 		delete(r.state.dropped, id)
 		r.rows.DropTable(schema.TableID(id))

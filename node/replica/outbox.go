@@ -79,7 +79,7 @@ func (r *Replica) applyDelivery(items []byte) *result {
 		case refusal == tooEarlyResult:
 			outcome = refusal
 		case refusal != nil: // the item came before its table's DROP or TRUNCATE
-		case !r.config.Span.Contains(mutation.Token):
+		case !r.Span().Contains(mutation.Token):
 			r.owe(table, mutation.Token, encoded[:len(encoded)-len(rest)], asOf)
 		default:
 			r.scratch.keep(table)

@@ -3,6 +3,7 @@
 package replica
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
@@ -23,20 +25,22 @@ import (
 
 // Config describes a replica.
 type Config struct {
-	Self  raftgroup.NodeID
-	ID    raftgroup.GroupID
-	Span  token.Span
-	Epoch uint64
-	Group raftgroup.GroupConfig
-	Path  string
-	Host  *raftgroup.Host
-	Store *storage.Store
+	Self raftgroup.NodeID
+	ID   raftgroup.GroupID
+	// Listed gives the span and epoch of a replica whose file is new. After that, the range's own state does.
+	Listed Descriptor
+	Group  raftgroup.GroupConfig
+	Path   string
+	Host   *raftgroup.Host
+	Store  *storage.Store
 	// Staleness lets a follower read skip asking the leader, if the leader was asked this recently.
 	Staleness time.Duration
 	// Post commits an outbox item, as of a time, in the range that holds a token.
 	Post func(t token.Token, op link.Op, asOf partition.Micros, mutation []byte, done func(error))
 	// Alone tells whether no other node has a replica from which to rebuild this one.
 	Alone func() bool
+	// StartChild starts a range that a split has made, unless it runs here already. place puts its file at a path.
+	StartChild func(child *peerpb.ChildRange, preferred raftgroup.NodeID, place func(path string) error) error
 	// Wake asks for a call of Tend. It must not block.
 	Wake func()
 	// OnFailure reports an error that only a restart can cure.
@@ -52,10 +56,11 @@ type Replica struct {
 	started chan struct{}                   // closed when Start returns
 
 	// What readers need of the state, published after each entry.
-	tables  atomic.Pointer[tableSet]
-	time    atomic.Int64
-	applied atomic.Uint64
-	durable atomic.Pointer[raftgroup.Position]
+	descriptor atomic.Pointer[peerpb.RangeDescriptor]
+	tables     atomic.Pointer[tableSet]
+	time       atomic.Int64
+	applied    atomic.Uint64
+	durable    atomic.Pointer[raftgroup.Position]
 
 	// failed is set from the moment that the file cannot be trusted until a snapshot replaces it.
 	failed atomic.Bool
@@ -66,7 +71,9 @@ type Replica struct {
 	installProposed atomic.Bool
 	// stepping is set while a ViewStep command, or what it owes, is on its way.
 	stepping atomic.Bool
-	hashes   digest.Waiters
+	// splitting is set while this replica leads the preparation of a split.
+	splitting atomic.Bool
+	hashes    digest.Waiters
 
 	// mu is taken inside a storage batch, never around one.
 	mu      sync.Mutex
@@ -98,6 +105,9 @@ func Start(config Config) (*Replica, error) {
 	_, err = os.Stat(r.damagedPath())
 	config.Group.Rebuild = err == nil
 	r.failed.Store(config.Group.Rebuild)
+	for _, id := range r.descriptor.Load().Founders {
+		config.Group.Voters = append(config.Group.Voters, raftgroup.NodeID(id))
+	}
 	config.Group.OnLeader = func(raftgroup.NodeID) { config.Wake() }
 	group, err := config.Host.Start(config.ID, (*machine)(r), config.Group)
 	if err != nil {
@@ -138,7 +148,7 @@ func (r *Replica) storageFailed(err error) {
 			err = group.Rebuild()
 		}
 	}
-	if err != nil && !errors.Is(err, raftgroup.ErrClosed) {
+	if err != nil && !errors.Is(err, raftgroup.ErrClosed) && !errors.Is(err, context.Canceled) {
 		r.config.OnFailure(fmt.Errorf("range %d: %w", r.config.ID, err))
 	}
 }

@@ -100,7 +100,7 @@ func (r *Replica) Serve(call link.Call, to link.Replier) {
 			t.finish(link.Redirect, []byte(r.config.Self))
 			return
 		}
-		t.finish(link.OK, nil)
+		t.finish(link.OK, r.lastChild())
 	case link.ViewWork:
 		t.finish(r.viewWorkLeft(call.Payload))
 	default:
@@ -200,7 +200,9 @@ func (t *task) runRead() {
 	b := pagePool.Get().(*pageBuffers)
 	defer b.release()
 	page, err := r.rows.Read(table, &t.read, now, b.rows)
-	if err == nil && !r.failed.Load() {
+	if !r.holdsRead(&t.read) { // only now, as a split may have come during the wait or the read
+		t.finish(link.Moved, r.lastChild())
+	} else if err == nil && !r.failed.Load() {
 		b.rows, b.reply = page.Rows, partition.AppendPage(b.reply[:0], &page)
 		t.finish(link.OK, b.reply)
 	} else if refusal, ok := errors.AsType[*cqlerr.Error](err); ok {

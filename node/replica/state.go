@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,7 +18,8 @@ const stateFormat = 1
 
 // state is everything beside the rows that follows from the log. Each flush stores it whole.
 type state struct {
-	position raftgroup.Position
+	position   raftgroup.Position
+	descriptor *peerpb.RangeDescriptor // replaced, never changed
 	// time is that of the last command. Each command gets a later one.
 	time     partition.Micros
 	tables   *tableSet
@@ -70,6 +72,7 @@ func (s *state) message() *peerpb.RangeState {
 	stored := &peerpb.RangeState{
 		Format:         stateFormat,
 		Position:       s.position,
+		Range:          s.descriptor,
 		Time:           int64(s.time),
 		SchemaVersion:  uint64(s.tables.version),
 		DroppedTables:  maps.Clone(s.dropped),
@@ -101,14 +104,16 @@ func (r *Replica) restore() error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	first := r.config.Listed
 	r.state = state{
-		position: stored.Position,
-		time:     partition.Micros(stored.Time),
-		tables:   tables,
-		dropped:  map[uint32]int64{},
-		viewWork: map[uint32]*peerpb.ViewWork{},
-		results:  decodeResults(stored.Results),
-		retried:  decodeResults(stored.RetriedResults),
+		position:   stored.Position,
+		descriptor: cmp.Or(stored.Range, &peerpb.RangeDescriptor{Start: int64(first.Span.Start), End: int64(first.Span.End), Epoch: first.Epoch}),
+		time:       partition.Micros(stored.Time),
+		tables:     tables,
+		dropped:    map[uint32]int64{},
+		viewWork:   map[uint32]*peerpb.ViewWork{},
+		results:    decodeResults(stored.Results),
+		retried:    decodeResults(stored.RetriedResults),
 	}
 	maps.Copy(r.state.dropped, stored.DroppedTables)
 	maps.Copy(r.state.viewWork, stored.ViewWork)
@@ -121,6 +126,7 @@ func (r *Replica) restore() error {
 }
 
 func (r *Replica) publish() {
+	r.descriptor.Store(r.state.descriptor)
 	r.tables.Store(r.state.tables)
 	r.time.Store(int64(r.state.time))
 	r.applied.Store(r.state.position.Index())

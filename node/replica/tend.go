@@ -20,6 +20,7 @@ func (r *Replica) Tend(catalog *schema.Catalog) {
 	}
 	r.installTables(catalog)
 	r.redeliver()
+	r.tickIfDue()
 	r.stepViews()
 	r.purgeDropped()
 }

@@ -176,7 +176,7 @@ func (r *Replica) viewWorkLeft(question []byte) (link.Status, []byte) {
 	version, span := schema.Version(asked[0]), token.Span{Start: token.Token(asked[1]), End: token.Token(asked[2])}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.state.tables.version < version || r.config.Span.Intersect(span) != span {
+	if r.state.tables.version < version || r.Span().Intersect(span) != span {
 		return link.Redirect, []byte(r.config.Self)
 	}
 	var ids []uint64

@@ -55,6 +55,8 @@ var methods = map[string]entry{
 	"flotilla.v1.AdminService.CompactionStats":   {`{}`, monitor},
 	"flotilla.v1.AdminService.Endpoints":         {`{"keyspace": "shop", "table": "carts", "key": "1"}`, monitor},
 	"flotilla.v1.AdminService.Drain":             {`{}`, operateOnce},
+	"flotilla.v1.AdminService.Split":             {`{}`, operate},
+	"flotilla.v1.AdminService.Compact":           {`{}`, operate},
 	"flotilla.v1.AdminService.Flush":             {`{}`, operate},
 	"flotilla.v1.AdminService.Verify":            {`{}`, operate},
 	"flotilla.v1.QueryService.Execute":           {selectCarts, read},

@@ -43,7 +43,7 @@ func fromNodetool(args []string) ([]string, error) {
 	user, passwordFile := option.DefaultUser, ""
 	for i := 0; i < len(args); i++ {
 		name, value, inline := strings.Cut(args[i], "=")
-		if !inline && slices.Contains([]string{"-h", "--host", "-p", "--port", "-u", "--username", "-pw", "--password", "-pwf", "--password-file"}, name) {
+		if !inline && slices.Contains([]string{"-h", "--host", "-p", "--port", "-u", "--username", "-pw", "--password", "-pwf", "--password-file", "-st", "-et"}, name) {
 			if i++; i == len(args) {
 				return nil, fmt.Errorf("%s needs a value", name)
 			}
@@ -66,6 +66,10 @@ func fromNodetool(args []string) ([]string, error) {
 			}
 		case "-pwf", "--password-file":
 			passwordFile = value
+		case "-st":
+			flags = append(flags, "--start-token="+value)
+		case "-et":
+			flags = append(flags, "--end-token="+value)
 		case "-pp", "--print-port":
 			flags = append(flags, "--print-port")
 		case "--ssl":

@@ -26,6 +26,7 @@ import (
 func All() []*cobra.Command {
 	return []*cobra.Command{
 		newCleanup(),
+		newCompact(),
 		newCompactionStats(),
 		newDescribeCluster(),
 		newDrain(),
@@ -37,6 +38,7 @@ func All() []*cobra.Command {
 		newRefreshSizeEstimates(),
 		newRepair(),
 		newRing(),
+		newSplit(),
 		newStatus(),
 		newTableStats(),
 		newVerify(),

@@ -1,0 +1,104 @@
+package node
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"flotilla/api/peerpb"
+	"flotilla/api/token"
+	"flotilla/raftgroup"
+	"flotilla/storage"
+)
+
+// splitService answers other nodes' calls about splits.
+type splitService struct {
+	peerpb.UnimplementedSplitServiceServer
+	node *Node
+}
+
+// Split succeeds at once if the split has been made. Unavailable means that asking again may help.
+func (s splitService) Split(ctx context.Context, request *peerpb.SplitRequest) (*peerpb.SplitResponse, error) {
+	id := raftgroup.GroupID(request.RangeId)
+	r := s.node.replicas.get(id)
+	if r == nil || r.Leader() != s.node.self {
+		return nil, errCannotSplitYet
+	}
+	own, at := r.Descriptor(), token.Token(request.GetToken())
+	if request.Token == nil {
+		if own.Epoch > request.Epoch {
+			return new(peerpb.SplitResponse), nil
+		}
+		if at, _ = r.Middle(); at == own.Span.Start {
+			return nil, status.Errorf(codes.FailedPrecondition, "range %d holds just one token, and cannot be split", id)
+		}
+	}
+	if at <= own.Span.Start {
+		return new(peerpb.SplitResponse), nil
+	}
+	return new(peerpb.SplitResponse), s.node.leadSplit(ctx, id, r, at)
+}
+
+func (s splitService) Prepare(ctx context.Context, request *peerpb.PrepareRequest) (_ *peerpb.PrepareResponse, err error) {
+	r, response := s.node.replicas.get(raftgroup.GroupID(request.RangeId)), new(peerpb.PrepareResponse)
+	if r == nil {
+		return nil, errCannotSplitYet
+	}
+	if len(s.node.replicas.all()) >= maxReplicas {
+		return nil, status.Errorf(codes.ResourceExhausted, "it has %d replicas, the most that a node can hold: add nodes", maxReplicas)
+	}
+	if request.Flush {
+		err = r.Flush()
+	}
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, prepareRound)
+		defer cancel()
+		response.LeftBytes, err = r.PrepareSplit(ctx, token.Token(request.Token))
+	}
+	if errors.Is(err, storage.ErrNoSpace) {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	}
+	return response, err
+}
+
+// splitCaller reaches one node's splitService: over client, or directly if that is nil.
+type splitCaller struct {
+	local  splitService
+	client peerpb.SplitServiceClient
+}
+
+// splitService returns nil for a node that is out of reach.
+func (n *Node) splitService(id raftgroup.NodeID) *splitCaller {
+	if id == n.self {
+		return &splitCaller{local: splitService{node: n}}
+	}
+	if id == "" || !n.host.Reachable(id) {
+		return nil
+	}
+	conn, err := n.directory.Conn(id)
+	if err != nil {
+		return nil
+	}
+	return &splitCaller{client: peerpb.NewSplitServiceClient(conn)}
+}
+
+func (c *splitCaller) split(ctx context.Context, request *peerpb.SplitRequest) (err error) {
+	if c.client == nil {
+		_, err = c.local.Split(ctx, request)
+	} else {
+		_, err = c.client.Split(ctx, request)
+	}
+	return err
+}
+
+func (c *splitCaller) prepare(ctx context.Context, request *peerpb.PrepareRequest) (leftBytes int64, err error) {
+	var response *peerpb.PrepareResponse
+	if c.client == nil {
+		response, err = c.local.Prepare(ctx, request)
+	} else {
+		response, err = c.client.Prepare(ctx, request)
+	}
+	return response.GetLeftBytes(), err
+}
