@@ -172,7 +172,7 @@ func (a *applier) write(c *partition.Change, position int) {
 func (a *applier) loadRow() {
 	a.look()
 	a.fresh.Load(a.regular.finder.row(&a.sources, a.key))
-	a.fresh.Cover(a.cover, a.key[len(a.prefix):])
+	a.fresh.Cover(a.coverBeforeHeld(), a.key[len(a.prefix):])
 	a.fresh.Purge(a.now)
 	a.fresh.DropColumns(func(id schema.ColumnID) bool { return a.table.ColumnByID(id) == nil })
 }

@@ -67,6 +67,14 @@ func (h *heldRow) decode(versions []row.Version) {
 	h.intervals.Body, h.cursor = h.merger.Value(row.ColumnSlot(heldIntervals)), h.merger.Value(row.ColumnSlot(heldCursor))
 }
 
+// coverBeforeHeld returns the entered partition's deletes less those held, which alone may remove stored cells.
+func (l *liveRows) coverBeforeHeld() row.Cover {
+	if l.held.intervals.Body == nil {
+		return l.cover
+	}
+	return l.cover[:len(l.cover)-1]
+}
+
 // holdInterval adds a delete to those that the partition holds.
 func (a *applier) holdInterval(start, end []byte, timestamp partition.Micros, cursor []byte) {
 	a.held.load(a.sources.held, a.prefix)

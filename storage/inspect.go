@@ -51,9 +51,8 @@ func (in *Inspector) Enter(t token.Token, key []byte, sight Sight) {
 func (in *Inspector) Token() token.Token { return row.Token(in.a.prefix) }
 
 func (in *Inspector) enter(sight Sight) {
-	a := in.a
-	if a.look(); sight == BeforeHeld && a.held.intervals.Body != nil {
-		a.cover = a.cover[:len(a.cover)-1]
+	if in.a.look(); sight == BeforeHeld {
+		in.a.cover = in.a.coverBeforeHeld()
 	}
 }
 

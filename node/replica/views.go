@@ -14,11 +14,11 @@ import (
 	"flotilla/storage"
 )
 
+// A command looks at no more rows than this, or bytes of them, beyond those that it names. That takes a
+// millisecond or two, for which the range's other writes wait. Replicas must agree on these, as on a format.
+var stepRows, stepBytes = 512, 512 << 10
+
 const (
-	// A command looks at no more rows than this, or bytes of them, beyond those that it names. That takes a
-	// millisecond or two, for which the range's other writes wait.
-	stepRows  = 512
-	stepBytes = 512 << 10
 	// Each further delete in a partition rewrites those that it holds. This is some thousands of distinct ranges.
 	maxHeldBytes = 256 << 10
 	// A small write that names many large rows would copy them all into the outbox at once.
@@ -171,12 +171,8 @@ func (r *Replica) noteRows(copyBytes int) error {
 	s := &r.scratch.views
 	s.reset()
 	for i, table := range r.scratch.tables {
-		m, views := &r.scratch.mutations[i], r.state.tables.views[table.ID]
-		// A write may take with it the cells that a held delete covers, even if no view has its columns.
-		if r.state.viewWork[uint32(storage.HeldID(table.ID))] == nil {
-			views = concerned(views, m)
-		}
-		if len(views) > 0 {
+		m := &r.scratch.mutations[i]
+		if views := concerned(r.state.tables.views[table.ID], m); len(views) > 0 {
 			err := r.rows.Inspect(table, r.state.time, func(in *storage.Inspector) {
 				s.gatherChanged(in, table, m)
 				in.Enter(m.Token, m.Key, storage.BeforeHeld)
