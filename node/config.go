@@ -23,8 +23,12 @@ type Config struct {
 	GRPCAddress netip.AddrPort
 	// PeerTLS, unless nil, secures both ends of the connections between nodes.
 	PeerTLS *tls.Config
-	// Join lists the peer ports of a new cluster's nodes, as host:port. None makes a cluster of one.
+	// Join lists the peer ports of a new cluster's nodes, or of some members, as host:port. None makes a cluster of one.
 	Join []string
+	// RebuildAfter is how long a node may be down before its replicas are rebuilt on others, or 0 for ever.
+	RebuildAfter time.Duration
+	// TransferMiB is how much of its replicas the node sends to others in a second, or 0 for no limit.
+	TransferMiB uint32
 	// FollowerStaleness lets a read at ONE skip asking the leader, if the leader was asked this recently.
 	FollowerStaleness time.Duration
 	// LogBytes is the size above which the Raft log is reclaimed, or 0 for the default.

@@ -1,4 +1,4 @@
-// Package node is one member of a cluster. It forms the cluster, runs this node's replicas of the metadata
+// Package node is one member of a cluster. It forms or joins the cluster, runs this node's replicas of the metadata
 // group and of the ranges, and implements what package cluster asks for on the frontend's behalf. It knows
 // partition operations, and nothing of statements or clients.
 package node
@@ -65,6 +65,8 @@ type Node struct {
 	// These wake tend, followLayout and steer.
 	wake, relayout, steering gather.Signal
 
+	// left is closed at the end of a decommission.
+	left    chan struct{}
 	failure chan error
 	stop    context.CancelFunc
 	workers sync.WaitGroup
@@ -85,17 +87,22 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		wake:      gather.NewSignal(),
 		relayout:  gather.NewSignal(),
 		steering:  gather.NewSignal(),
+		left:      make(chan struct{}),
 		failure:   make(chan error, 1),
 	}
 	if config.PeerTLS != nil {
 		n.directory.Secure(config.PeerTLS, config.Logger)
+	}
+	stored := meta.StoredLayout(data.Path("metadata"), data.Identity().Genesis)
+	if stored != nil {
+		n.directory.SetLayout(stored)
 	}
 	var err error
 	n.host, err = raftgroup.Open(raftgroup.Config{
 		Dir: data.RaftDir(), ID: n.self, Logger: config.Logger, LogBytes: config.LogBytes,
 		Dial: n.directory.Conn, PeerOf: peers.Caller, OnReachable: n.reachabilityChanged,
 		OnLogSync: func(took time.Duration) { n.logSyncs.Observe(took.Seconds()) },
-		Clock:     config.Faults.Clock, Hooks: config.Faults.Raft, Alone: hasSoleReplicas(meta.StoredLayout(data.Path("metadata"), data.Identity().Genesis)),
+		Clock:     config.Faults.Clock, Hooks: config.Faults.Raft, Alone: hasSoleReplicas(stored), Throttle: throttle(config.TransferMiB),
 	})
 	if err != nil {
 		return nil, err
@@ -116,6 +123,8 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		n.followLayout,
 		n.steer,
 		n.shedReplicas,
+		n.balance,
+		n.keepMembership,
 		n.splitLargeRanges,
 	} {
 		n.workers.Go(func() { work(running) })
@@ -130,8 +139,8 @@ func (n *Node) servePeers(listener net.Listener) {
 	n.formation = formation.New(&peerpb.Greeting{
 		ClusterName: n.config.ClusterName, Datacenter: n.config.Datacenter, Rack: n.config.Rack,
 		PeerAddress: n.config.PeerAddress.String(), CqlAddress: n.config.CQLAddress.String(), Join: n.config.Join,
-		GrpcAddress: n.config.GRPCAddress.String(),
-	}, n.folder, n.directory, n.config.Logger)
+		GrpcAddress: n.config.GRPCAddress.String(), Name: n.config.Name, Format: Format,
+	}, n.folder, n.directory, n.admit, n.config.Logger)
 	n.server = n.directory.NewServer(n.open)
 	n.host.Register(n.server)
 	peerpb.RegisterMembershipServiceServer(n.server, n.formation)
@@ -217,13 +226,18 @@ func (n *Node) Failure() <-chan error { return n.failure }
 
 // Close stops the node. It flushes nothing: what was acknowledged is in the log.
 func (n *Node) Close() error {
-	n.stop()
-	errs := []error{n.host.Close()}
-	n.server.Stop()
+	errs := []error{n.disconnect()}
 	n.workers.Wait()
 	for _, r := range n.replicas.all() {
 		errs = append(errs, r.Close())
 	}
 	n.store.Close()
 	return errors.Join(append(errs, n.directory.Close())...)
+}
+
+// disconnect ends the node's part in the cluster. It may be called again.
+func (n *Node) disconnect() error {
+	n.stop()
+	defer n.server.Stop()
+	return n.host.Close()
 }

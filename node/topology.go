@@ -82,7 +82,7 @@ func (n *Node) findMissingPeers(ctx context.Context) {
 	for first := true; ctx.Err() == nil; first = false {
 		earlier, layout := answered, n.directory.Layout()
 		answered = map[string]bool{}
-		if first || slices.ContainsFunc(layout.Members, missing) || n.metaGroup.Leader() == "" {
+		if first || slices.ContainsFunc(layout.Members, n.needsGreeting) || n.metaGroup.Leader() == "" {
 			for _, answer := range n.formation.GreetAll(ctx) {
 				if id := answer.GetGreeting().GetNodeId(); missing(ring.Member(layout, id)) {
 					answered[id] = true
@@ -101,4 +101,8 @@ func (n *Node) findMissingPeers(ctx context.Context) {
 		case <-ctx.Done():
 		}
 	}
+}
+
+func (n *Node) needsGreeting(m *peerpb.Member) bool {
+	return !n.reachable(m.Id) || !n.grpcAddress(raftgroup.NodeID(m.Id)).IsValid()
 }

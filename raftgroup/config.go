@@ -42,6 +42,8 @@ type Config struct {
 	Clock func() time.Time
 	// LogBytes is the size of the shared log above which state machines are asked to flush, 256 MiB by default.
 	LogBytes int64
+	// Throttle, if set, waits until this many more bytes of a snapshot, SnapshotPieceBytes at most, may be sent.
+	Throttle func(ctx context.Context, bytes int) error
 	// Alone says that no peer could replace the shared log. Open then fails on a damaged one, and leaves it in place.
 	Alone bool
 	Hooks Hooks

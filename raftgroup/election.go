@@ -1,6 +1,7 @@
 package raftgroup
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"sync/atomic"
@@ -152,8 +153,7 @@ func (in *instance) preVote(m *members) bool {
 	ctx, cancel := context.WithTimeout(in.ctx, g.patience(preVoteTimeout))
 	defer cancel()
 	term := g.votes.term() + 1
-	_, last := g.log.Bounds()
-	lastTerm, _ := g.log.Term(last)
+	lastTerm, last := g.LogEnd()
 	replies := make(chan *raftpb.Reply, len(m.voters))
 	for _, p := range m.voters {
 		request := g.request(raftpb.Kind_KIND_PRE_VOTE, term)
@@ -205,22 +205,14 @@ func (in *instance) answerVote(call incoming) {
 		call.refuse() // its log may lack entries that it acknowledged, so it could elect a leader that lacks them
 		return
 	}
-	header := call.link.peer.header
 	if call.Kind == raftpb.Kind_KIND_PRE_VOTE {
-		request := &raft.RequestPreVoteRequest{RPCHeader: header, Term: call.Term, LastLogIndex: call.Index, LastLogTerm: call.LogTerm}
-		in.deliver(request, func(response any) {
-			result, ok := response.(*raft.RequestPreVoteResponse)
-			if !ok {
-				call.refuse()
-				return
-			}
-			if result.Granted {
-				in.ballots.touch()
-			}
-			call.reply(result.Term, result.Granted, 0)
-		})
+		in.answerPreVote(call)
 		return
 	}
+	// The library refuses a candidate that its own configuration lacks. A voter that missed the candidate's promotion
+	// would so keep a living majority from electing anyone. It skips that check if the header has no id.
+	header := call.link.peer.header
+	header.ID = nil
 	// A candidate has won a pre-vote or was chosen by the leader, so loyalty to a leader has had its say.
 	request := &raft.RequestVoteRequest{
 		RPCHeader: header, Term: call.Term, LastLogIndex: call.Index, LastLogTerm: call.LogTerm, LeadershipTransfer: true,
@@ -234,4 +226,18 @@ func (in *instance) answerVote(call incoming) {
 			call.refuse()
 		}
 	})
+}
+
+// answerPreVote does without the library, whose check of the configuration cannot be skipped here. A replica that was
+// removed does no harm for that: a majority has the entry that removed it, and it has no later one.
+func (in *instance) answerPreVote(call incoming) {
+	g := in.group
+	term, leader := g.votes.term(), g.Leader()
+	lastTerm, last := g.LogEnd()
+	granted := (leader == "" || leader == call.link.peer.id) && call.Term >= term &&
+		cmp.Or(cmp.Compare(call.LogTerm, lastTerm), cmp.Compare(call.Index, last)) >= 0
+	if granted {
+		in.ballots.touch()
+	}
+	call.reply(max(term, call.Term), granted, 0)
 }

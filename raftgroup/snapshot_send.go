@@ -15,7 +15,8 @@ import (
 const (
 	// More transfers at once would only share the disk and the network, and each holds a read transaction open.
 	maxOutgoingSnapshots = 2
-	snapshotPieceBytes   = 256 << 10
+	// SnapshotPieceBytes is the most of a snapshot that one message holds.
+	SnapshotPieceBytes = 256 << 10
 )
 
 // snapshotStore tells the library where its instance starts. The state machine's file is the only snapshot, so the
@@ -112,7 +113,7 @@ func (r *reign) sendSnapshot(f *follower) (index uint64, reply *raftpb.InstallSn
 	}
 	g.logger.Info("sending a snapshot", "peer", f.peer.id, "index", index, "bytes", snapshot.Size())
 	header := &raftpb.SnapshotHeader{Group: uint64(g.id), Term: r.term, Position: snapshot.Position(), Size: snapshot.Size()}
-	out := &snapshotWriter{stream: stream}
+	out := &snapshotWriter{stream: stream, throttle: g.host.config.Throttle}
 	if out.err = stream.Send(&raftpb.InstallSnapshotRequest{Header: header}); out.err == nil {
 		if _, err := snapshot.WriteTo(out); err != nil && out.err == nil {
 			return 0, nil, err
@@ -136,12 +137,18 @@ func (g *Group) openSnapshot() (Snapshot, error) {
 
 type snapshotWriter struct {
 	stream   raftpb.RaftService_InstallSnapshotClient
+	throttle func(context.Context, int) error
 	checksum uint32
 	err      error
 }
 
 func (w *snapshotWriter) Write(data []byte) (written int, err error) {
-	for piece := range slices.Chunk(data, snapshotPieceBytes) {
+	for piece := range slices.Chunk(data, SnapshotPieceBytes) {
+		if w.throttle != nil {
+			if w.err = w.throttle(w.stream.Context(), len(piece)); w.err != nil {
+				break
+			}
+		}
 		w.checksum = crc32.Update(w.checksum, castagnoli, piece)
 		if w.err = w.stream.Send(&raftpb.InstallSnapshotRequest{Data: piece, Checksum: w.checksum}); w.err != nil {
 			break

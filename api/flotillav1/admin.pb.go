@@ -2389,6 +2389,345 @@ func (x *CompactResponse) GetBytesAfter() int64 {
 	return 0
 }
 
+// DecommissionRequest asks the node to leave.
+type DecommissionRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Go on even if only two nodes stay, which keep one replica of each range.
+	Force         bool `protobuf:"varint,1,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecommissionRequest) Reset() {
+	*x = DecommissionRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecommissionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecommissionRequest) ProtoMessage() {}
+
+func (x *DecommissionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecommissionRequest.ProtoReflect.Descriptor instead.
+func (*DecommissionRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *DecommissionRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+// DecommissionResponse holds progress, or at last the result.
+type DecommissionResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset in the last message.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The node that has left.
+	HostId        string `protobuf:"bytes,2,opt,name=host_id,json=hostId,proto3" json:"host_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DecommissionResponse) Reset() {
+	*x = DecommissionResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DecommissionResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DecommissionResponse) ProtoMessage() {}
+
+func (x *DecommissionResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DecommissionResponse.ProtoReflect.Descriptor instead.
+func (*DecommissionResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *DecommissionResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *DecommissionResponse) GetHostId() string {
+	if x != nil {
+		return x.HostId
+	}
+	return ""
+}
+
+// RemoveNodeRequest names a dead node.
+type RemoveNodeRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in Status.
+	HostId string `protobuf:"bytes,1,opt,name=host_id,json=hostId,proto3" json:"host_id,omitempty"`
+	// Go on even if only two nodes stay, which keep one replica of each range.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeRequest) Reset() {
+	*x = RemoveNodeRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeRequest) ProtoMessage() {}
+
+func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
+func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *RemoveNodeRequest) GetHostId() string {
+	if x != nil {
+		return x.HostId
+	}
+	return ""
+}
+
+func (x *RemoveNodeRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+// RemoveNodeResponse holds progress, or at last the result.
+type RemoveNodeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset in the last message.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// The node that was removed.
+	HostId        string `protobuf:"bytes,2,opt,name=host_id,json=hostId,proto3" json:"host_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveNodeResponse) Reset() {
+	*x = RemoveNodeResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveNodeResponse) ProtoMessage() {}
+
+func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
+func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *RemoveNodeResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *RemoveNodeResponse) GetHostId() string {
+	if x != nil {
+		return x.HostId
+	}
+	return ""
+}
+
+// RecoverRequest names the nodes that are lost for good.
+type RecoverRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Every member that does not answer.
+	LostHostIds []string `protobuf:"bytes,1,rep,name=lost_host_ids,json=lostHostIds,proto3" json:"lost_host_ids,omitempty"`
+	// Without it, the call changes nothing and fails with what it would recover.
+	AcceptDataLoss bool `protobuf:"varint,2,opt,name=accept_data_loss,json=acceptDataLoss,proto3" json:"accept_data_loss,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *RecoverRequest) Reset() {
+	*x = RecoverRequest{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecoverRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecoverRequest) ProtoMessage() {}
+
+func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
+func (*RecoverRequest) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *RecoverRequest) GetLostHostIds() []string {
+	if x != nil {
+		return x.LostHostIds
+	}
+	return nil
+}
+
+func (x *RecoverRequest) GetAcceptDataLoss() bool {
+	if x != nil {
+		return x.AcceptDataLoss
+	}
+	return false
+}
+
+// RecoverResponse holds progress, or at last the result.
+type RecoverResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset in the last message.
+	Progress *Progress `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Whether the metadata was recovered.
+	Metadata bool `protobuf:"varint,2,opt,name=metadata,proto3" json:"metadata,omitempty"`
+	// The ranges that were recovered.
+	Ranges []uint64 `protobuf:"varint,3,rep,packed,name=ranges,proto3" json:"ranges,omitempty"`
+	// The ranges of which no replica is left.
+	LostRanges    []uint64 `protobuf:"varint,4,rep,packed,name=lost_ranges,json=lostRanges,proto3" json:"lost_ranges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecoverResponse) Reset() {
+	*x = RecoverResponse{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecoverResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecoverResponse) ProtoMessage() {}
+
+func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
+func (*RecoverResponse) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *RecoverResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *RecoverResponse) GetMetadata() bool {
+	if x != nil {
+		return x.Metadata
+	}
+	return false
+}
+
+func (x *RecoverResponse) GetRanges() []uint64 {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
+func (x *RecoverResponse) GetLostRanges() []uint64 {
+	if x != nil {
+		return x.LostRanges
+	}
+	return nil
+}
+
 var File_flotilla_v1_admin_proto protoreflect.FileDescriptor
 
 const file_flotilla_v1_admin_proto_rawDesc = "" +
@@ -2566,11 +2905,31 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\x06ranges\x18\x02 \x01(\x05R\x06ranges\x12!\n" +
 	"\fbytes_before\x18\x03 \x01(\x03R\vbytesBefore\x12\x1f\n" +
 	"\vbytes_after\x18\x04 \x01(\x03R\n" +
-	"bytesAfter*W\n" +
+	"bytesAfter\"+\n" +
+	"\x13DecommissionRequest\x12\x14\n" +
+	"\x05force\x18\x01 \x01(\bR\x05force\"b\n" +
+	"\x14DecommissionResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x17\n" +
+	"\ahost_id\x18\x02 \x01(\tR\x06hostId\"B\n" +
+	"\x11RemoveNodeRequest\x12\x17\n" +
+	"\ahost_id\x18\x01 \x01(\tR\x06hostId\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"`\n" +
+	"\x12RemoveNodeResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x17\n" +
+	"\ahost_id\x18\x02 \x01(\tR\x06hostId\"^\n" +
+	"\x0eRecoverRequest\x12\"\n" +
+	"\rlost_host_ids\x18\x01 \x03(\tR\vlostHostIds\x12(\n" +
+	"\x10accept_data_loss\x18\x02 \x01(\bR\x0eacceptDataLoss\"\x99\x01\n" +
+	"\x0fRecoverResponse\x121\n" +
+	"\bprogress\x18\x01 \x01(\v2\x15.flotilla.v1.ProgressR\bprogress\x12\x1a\n" +
+	"\bmetadata\x18\x02 \x01(\bR\bmetadata\x12\x16\n" +
+	"\x06ranges\x18\x03 \x03(\x04R\x06ranges\x12\x1f\n" +
+	"\vlost_ranges\x18\x04 \x03(\x04R\n" +
+	"lostRanges*W\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_JOINING\x10\x01\x12\x16\n" +
-	"\x12NODE_STATE_LEAVING\x10\x022\xdb\a\n" +
+	"\x12NODE_STATE_LEAVING\x10\x022\xcb\t\n" +
 	"\fAdminService\x12A\n" +
 	"\x06Status\x12\x1a.flotilla.v1.StatusRequest\x1a\x1b.flotilla.v1.StatusResponse\x12A\n" +
 	"\x06Ranges\x12\x1a.flotilla.v1.RangesRequest\x1a\x1b.flotilla.v1.RangesResponse\x12>\n" +
@@ -2585,7 +2944,11 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\tEndpoints\x12\x1d.flotilla.v1.EndpointsRequest\x1a\x1e.flotilla.v1.EndpointsResponse\x12@\n" +
 	"\x05Split\x12\x19.flotilla.v1.SplitRequest\x1a\x1a.flotilla.v1.SplitResponse0\x01\x12F\n" +
 	"\aCompact\x12\x1b.flotilla.v1.CompactRequest\x1a\x1c.flotilla.v1.CompactResponse0\x01\x12@\n" +
-	"\x05Drain\x12\x19.flotilla.v1.DrainRequest\x1a\x1a.flotilla.v1.DrainResponse0\x01B\x19Z\x17flotilla/api/flotillav1b\x06proto3"
+	"\x05Drain\x12\x19.flotilla.v1.DrainRequest\x1a\x1a.flotilla.v1.DrainResponse0\x01\x12U\n" +
+	"\fDecommission\x12 .flotilla.v1.DecommissionRequest\x1a!.flotilla.v1.DecommissionResponse0\x01\x12O\n" +
+	"\n" +
+	"RemoveNode\x12\x1e.flotilla.v1.RemoveNodeRequest\x1a\x1f.flotilla.v1.RemoveNodeResponse0\x01\x12F\n" +
+	"\aRecover\x12\x1b.flotilla.v1.RecoverRequest\x1a\x1c.flotilla.v1.RecoverResponse0\x01B\x19Z\x17flotilla/api/flotillav1b\x06proto3"
 
 var (
 	file_flotilla_v1_admin_proto_rawDescOnce sync.Once
@@ -2600,7 +2963,7 @@ func file_flotilla_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_flotilla_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_flotilla_v1_admin_proto_goTypes = []any{
 	(NodeState)(0),                    // 0: flotilla.v1.NodeState
 	(*Progress)(nil),                  // 1: flotilla.v1.Progress
@@ -2639,7 +3002,13 @@ var file_flotilla_v1_admin_proto_goTypes = []any{
 	(*NewRange)(nil),                  // 34: flotilla.v1.NewRange
 	(*CompactRequest)(nil),            // 35: flotilla.v1.CompactRequest
 	(*CompactResponse)(nil),           // 36: flotilla.v1.CompactResponse
-	nil,                               // 37: flotilla.v1.KeyspaceReplication.ReplicationEntry
+	(*DecommissionRequest)(nil),       // 37: flotilla.v1.DecommissionRequest
+	(*DecommissionResponse)(nil),      // 38: flotilla.v1.DecommissionResponse
+	(*RemoveNodeRequest)(nil),         // 39: flotilla.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),        // 40: flotilla.v1.RemoveNodeResponse
+	(*RecoverRequest)(nil),            // 41: flotilla.v1.RecoverRequest
+	(*RecoverResponse)(nil),           // 42: flotilla.v1.RecoverResponse
+	nil,                               // 43: flotilla.v1.KeyspaceReplication.ReplicationEntry
 }
 var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	4,  // 0: flotilla.v1.StatusResponse.nodes:type_name -> flotilla.v1.NodeStatus
@@ -2651,7 +3020,7 @@ var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	4,  // 6: flotilla.v1.InfoResponse.node:type_name -> flotilla.v1.NodeStatus
 	4,  // 7: flotilla.v1.DescribeClusterResponse.nodes:type_name -> flotilla.v1.NodeStatus
 	21, // 8: flotilla.v1.DescribeClusterResponse.keyspaces:type_name -> flotilla.v1.KeyspaceReplication
-	37, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
+	43, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
 	24, // 10: flotilla.v1.TableStatsResponse.tables:type_name -> flotilla.v1.TableStats
 	27, // 11: flotilla.v1.CompactionStatsResponse.merges:type_name -> flotilla.v1.Merge
 	7,  // 12: flotilla.v1.EndpointsResponse.range:type_name -> flotilla.v1.RangeStatus
@@ -2659,37 +3028,46 @@ var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	1,  // 14: flotilla.v1.SplitResponse.progress:type_name -> flotilla.v1.Progress
 	34, // 15: flotilla.v1.SplitResponse.made:type_name -> flotilla.v1.NewRange
 	1,  // 16: flotilla.v1.CompactResponse.progress:type_name -> flotilla.v1.Progress
-	2,  // 17: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
-	5,  // 18: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
-	9,  // 19: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
-	11, // 20: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
-	15, // 21: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
-	17, // 22: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
-	19, // 23: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
-	22, // 24: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
-	25, // 25: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
-	28, // 26: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
-	32, // 27: flotilla.v1.AdminService.Split:input_type -> flotilla.v1.SplitRequest
-	35, // 28: flotilla.v1.AdminService.Compact:input_type -> flotilla.v1.CompactRequest
-	30, // 29: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
-	3,  // 30: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
-	6,  // 31: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
-	10, // 32: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
-	12, // 33: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
-	16, // 34: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
-	18, // 35: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
-	20, // 36: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
-	23, // 37: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
-	26, // 38: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
-	29, // 39: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
-	33, // 40: flotilla.v1.AdminService.Split:output_type -> flotilla.v1.SplitResponse
-	36, // 41: flotilla.v1.AdminService.Compact:output_type -> flotilla.v1.CompactResponse
-	31, // 42: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
-	30, // [30:43] is the sub-list for method output_type
-	17, // [17:30] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	1,  // 17: flotilla.v1.DecommissionResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 18: flotilla.v1.RemoveNodeResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 19: flotilla.v1.RecoverResponse.progress:type_name -> flotilla.v1.Progress
+	2,  // 20: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
+	5,  // 21: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
+	9,  // 22: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
+	11, // 23: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
+	15, // 24: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
+	17, // 25: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
+	19, // 26: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
+	22, // 27: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
+	25, // 28: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
+	28, // 29: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
+	32, // 30: flotilla.v1.AdminService.Split:input_type -> flotilla.v1.SplitRequest
+	35, // 31: flotilla.v1.AdminService.Compact:input_type -> flotilla.v1.CompactRequest
+	30, // 32: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
+	37, // 33: flotilla.v1.AdminService.Decommission:input_type -> flotilla.v1.DecommissionRequest
+	39, // 34: flotilla.v1.AdminService.RemoveNode:input_type -> flotilla.v1.RemoveNodeRequest
+	41, // 35: flotilla.v1.AdminService.Recover:input_type -> flotilla.v1.RecoverRequest
+	3,  // 36: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
+	6,  // 37: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
+	10, // 38: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
+	12, // 39: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
+	16, // 40: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
+	18, // 41: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
+	20, // 42: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
+	23, // 43: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
+	26, // 44: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
+	29, // 45: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
+	33, // 46: flotilla.v1.AdminService.Split:output_type -> flotilla.v1.SplitResponse
+	36, // 47: flotilla.v1.AdminService.Compact:output_type -> flotilla.v1.CompactResponse
+	31, // 48: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
+	38, // 49: flotilla.v1.AdminService.Decommission:output_type -> flotilla.v1.DecommissionResponse
+	40, // 50: flotilla.v1.AdminService.RemoveNode:output_type -> flotilla.v1.RemoveNodeResponse
+	42, // 51: flotilla.v1.AdminService.Recover:output_type -> flotilla.v1.RecoverResponse
+	36, // [36:52] is the sub-list for method output_type
+	20, // [20:36] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_v1_admin_proto_init() }
@@ -2706,7 +3084,7 @@ func file_flotilla_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_v1_admin_proto_rawDesc), len(file_flotilla_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   37,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

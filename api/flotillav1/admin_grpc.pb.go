@@ -34,6 +34,9 @@ const (
 	AdminService_Split_FullMethodName             = "/flotilla.v1.AdminService/Split"
 	AdminService_Compact_FullMethodName           = "/flotilla.v1.AdminService/Compact"
 	AdminService_Drain_FullMethodName             = "/flotilla.v1.AdminService/Drain"
+	AdminService_Decommission_FullMethodName      = "/flotilla.v1.AdminService/Decommission"
+	AdminService_RemoveNode_FullMethodName        = "/flotilla.v1.AdminService/RemoveNode"
+	AdminService_Recover_FullMethodName           = "/flotilla.v1.AdminService/Recover"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -68,6 +71,13 @@ type AdminServiceClient interface {
 	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CompactResponse], error)
 	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error)
+	// Decommission moves this node's replicas to the others and takes it out of the cluster. The work goes on without
+	// the caller, and a second call follows it.
+	Decommission(ctx context.Context, in *DecommissionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DecommissionResponse], error)
+	// RemoveNode rebuilds a dead node's replicas on the others and takes it out of the cluster, in the same way.
+	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveNodeResponse], error)
+	// Recover brings back the groups that have lost their majority, each from its latest surviving replica.
+	Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RecoverResponse], error)
 }
 
 type adminServiceClient struct {
@@ -235,6 +245,63 @@ func (c *adminServiceClient) Drain(ctx context.Context, in *DrainRequest, opts .
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_DrainClient = grpc.ServerStreamingClient[DrainResponse]
 
+func (c *adminServiceClient) Decommission(ctx context.Context, in *DecommissionRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DecommissionResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[3], AdminService_Decommission_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DecommissionRequest, DecommissionResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DecommissionClient = grpc.ServerStreamingClient[DecommissionResponse]
+
+func (c *adminServiceClient) RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveNodeResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[4], AdminService_RemoveNode_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RemoveNodeRequest, RemoveNodeResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RemoveNodeClient = grpc.ServerStreamingClient[RemoveNodeResponse]
+
+func (c *adminServiceClient) Recover(ctx context.Context, in *RecoverRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RecoverResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[5], AdminService_Recover_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RecoverRequest, RecoverResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RecoverClient = grpc.ServerStreamingClient[RecoverResponse]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -267,6 +334,13 @@ type AdminServiceServer interface {
 	Compact(*CompactRequest, grpc.ServerStreamingServer[CompactResponse]) error
 	// Drain makes the called node ready to stop. It goes on if the call is cancelled.
 	Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error
+	// Decommission moves this node's replicas to the others and takes it out of the cluster. The work goes on without
+	// the caller, and a second call follows it.
+	Decommission(*DecommissionRequest, grpc.ServerStreamingServer[DecommissionResponse]) error
+	// RemoveNode rebuilds a dead node's replicas on the others and takes it out of the cluster, in the same way.
+	RemoveNode(*RemoveNodeRequest, grpc.ServerStreamingServer[RemoveNodeResponse]) error
+	// Recover brings back the groups that have lost their majority, each from its latest surviving replica.
+	Recover(*RecoverRequest, grpc.ServerStreamingServer[RecoverResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -315,6 +389,15 @@ func (UnimplementedAdminServiceServer) Compact(*CompactRequest, grpc.ServerStrea
 }
 func (UnimplementedAdminServiceServer) Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error {
 	return status.Error(codes.Unimplemented, "method Drain not implemented")
+}
+func (UnimplementedAdminServiceServer) Decommission(*DecommissionRequest, grpc.ServerStreamingServer[DecommissionResponse]) error {
+	return status.Error(codes.Unimplemented, "method Decommission not implemented")
+}
+func (UnimplementedAdminServiceServer) RemoveNode(*RemoveNodeRequest, grpc.ServerStreamingServer[RemoveNodeResponse]) error {
+	return status.Error(codes.Unimplemented, "method RemoveNode not implemented")
+}
+func (UnimplementedAdminServiceServer) Recover(*RecoverRequest, grpc.ServerStreamingServer[RecoverResponse]) error {
+	return status.Error(codes.Unimplemented, "method Recover not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -550,6 +633,39 @@ func _AdminService_Drain_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_DrainServer = grpc.ServerStreamingServer[DrainResponse]
 
+func _AdminService_Decommission_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DecommissionRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Decommission(m, &grpc.GenericServerStream[DecommissionRequest, DecommissionResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DecommissionServer = grpc.ServerStreamingServer[DecommissionResponse]
+
+func _AdminService_RemoveNode_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveNodeRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).RemoveNode(m, &grpc.GenericServerStream[RemoveNodeRequest, RemoveNodeResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RemoveNodeServer = grpc.ServerStreamingServer[RemoveNodeResponse]
+
+func _AdminService_Recover_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RecoverRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Recover(m, &grpc.GenericServerStream[RecoverRequest, RecoverResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RecoverServer = grpc.ServerStreamingServer[RecoverResponse]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -612,6 +728,21 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Drain",
 			Handler:       _AdminService_Drain_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Decommission",
+			Handler:       _AdminService_Decommission_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RemoveNode",
+			Handler:       _AdminService_RemoveNode_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Recover",
+			Handler:       _AdminService_Recover_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -51,7 +52,7 @@ func newServe() *cobra.Command {
 	o.advertise.addFlags(flags)
 	flags.StringVar(&o.node.Name, "name", "",
 		"the host name by which other nodes find this one, and under which it replaces a lost member (default: --listen)")
-	flags.StringSliceVar(&o.join, "join", nil, "every node of the cluster, as host or host:peer-port")
+	flags.StringSliceVar(&o.join, "join", nil, "every node of a new cluster, or some of a running one, as host or host:peer-port")
 	for _, door := range o.doors() {
 		door.addFlags(flags)
 	}
@@ -65,6 +66,9 @@ func newServe() *cobra.Command {
 		"how stale a read at ONE may be in return for not asking the leader")
 	o.node.SplitBytes = node.DefaultSplitBytes
 	flags.Var(sizeFlag{bytes: &o.node.SplitBytes, least: 1 << 20}, "split-size", "the size above which a range splits")
+	flags.DurationVar(&o.node.RebuildAfter, "rebuild-after", 15*time.Minute,
+		"how long a node may be down before its replicas are rebuilt on others; 0 never does")
+	flags.Uint32Var(&o.node.TransferMiB, "transfer-mib", 100, "the MiB a second at which this node sends replicas to others; 0 is no limit")
 	o.log.addFlags(flags)
 	// For dev and the tests: small sizes force flushes and snapshots, and a node must not outlive its parent.
 	flags.Uint32Var(&o.logMiB, "raft-log-mib", 0, "")

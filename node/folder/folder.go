@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/uuid"
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
 
 	"flotilla/api/peerpb"
 )
@@ -53,6 +54,9 @@ func Open(path string) (*Folder, error) {
 func (f *Folder) loadIdentity() error {
 	f.identity = new(peerpb.Identity)
 	err := ReadRecord(f.Path("identity"), f.identity)
+	if err == nil && f.identity.Decommissioned && f.identity.Genesis != nil {
+		return f.renew()
+	}
 	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
@@ -62,6 +66,18 @@ func (f *Folder) loadIdentity() error {
 	}
 	return f.UpdateIdentity(func(identity *peerpb.Identity) error {
 		identity.NodeId = uuid.NewString()
+		return nil
+	})
+}
+
+// renew makes a new node of one that was decommissioned, and so has handed over all that it held.
+func (f *Folder) renew() error {
+	err := errors.Join(os.RemoveAll(f.RaftDir()), os.RemoveAll(f.Path("ranges")), os.RemoveAll(f.Path("metadata")), SyncDir(f.path))
+	if err != nil {
+		return err
+	}
+	return f.UpdateIdentity(func(identity *peerpb.Identity) error {
+		identity.NodeId, identity.PledgedClusterId, identity.Genesis = uuid.NewString(), "", nil
 		return nil
 	})
 }
@@ -85,11 +101,7 @@ func (f *Folder) Identity() *peerpb.Identity {
 func (f *Folder) UpdateIdentity(change func(*peerpb.Identity) error) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	next := &peerpb.Identity{
-		NodeId:           f.identity.NodeId,
-		PledgedClusterId: f.identity.PledgedClusterId,
-		Genesis:          f.identity.Genesis,
-	}
+	next := proto.CloneOf(f.identity)
 	if err := change(next); err != nil {
 		return err
 	}

@@ -1,15 +1,16 @@
-// Package formation makes nodes with the same --join list into one cluster, whatever order they start in.
+// Package formation makes nodes with the same --join list into one cluster, whatever order they start in, and takes
+// later ones to a member for admission.
 //
 //  1. Only the first node on the list founds a cluster.
 //  2. It does so only once every listed node has said that it is empty and has durably pledged itself.
-//  3. A node accepts only the cluster that it last pledged itself to.
+//  3. A node is a founder only of the cluster that it last pledged itself to.
+//  4. A node that finds a member on its list joins that member's cluster.
 //
 // So two wiped nodes never found a second cluster beside a survivor.
 package formation
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -36,16 +37,19 @@ type Formation struct {
 	self      *peerpb.Greeting
 	folder    *folder.Folder
 	directory *peers.Directory
+	admit     Admitter
 	logger    *slog.Logger
+
+	// Join sets these: this node's entry in the --join list, if any, and why it last had to wait.
+	listed, obstacle string
 }
 
 // New returns the formation of the node that self describes, ids aside.
-func New(self *peerpb.Greeting, folder *folder.Folder, directory *peers.Directory, logger *slog.Logger) *Formation {
-	return &Formation{self: self, folder: folder, directory: directory, logger: logger}
+func New(self *peerpb.Greeting, folder *folder.Folder, directory *peers.Directory, admit Admitter, logger *slog.Logger) *Formation {
+	return &Formation{self: self, folder: folder, directory: directory, admit: admit, logger: logger}
 }
 
-// Join returns the layout with which this node's cluster was founded, waiting for the other nodes if the
-// cluster is new.
+// Join returns the layout in which this node became a member. A new node waits to found a cluster or be admitted.
 func (f *Formation) Join(ctx context.Context) (*peerpb.Layout, error) {
 	if genesis := f.folder.Identity().Genesis; genesis != nil {
 		return genesis, f.checkFolder(ctx, genesis)
@@ -53,13 +57,14 @@ func (f *Formation) Join(ctx context.Context) (*peerpb.Layout, error) {
 	reported := time.Now()
 	for pause := firstPause; ; pause = min(pause+firstPause, longestPause) {
 		answers := f.Greet(ctx, f.self.Join)
+		f.findSelf(answers)
 		genesis, err := f.advance(ctx, answers)
 		if genesis != nil || err != nil {
 			return genesis, err
 		}
 		if time.Since(reported) > reportWaiting {
 			reported = time.Now()
-			f.logger.Info("waiting for the listed nodes to form a cluster", "silent", silent(f.self.Join, answers))
+			f.logger.Info("waiting to join a cluster", "because", f.obstacle, "silent", silent(f.self.Join, answers))
 		}
 		select {
 		case <-time.After(pause):
@@ -79,15 +84,20 @@ func silent(names []string, answers []*peerpb.HelloResponse) string {
 	return strings.Join(missing, ",")
 }
 
-// checkFolder refuses a data folder that belongs to another cluster than the nodes around it.
+// checkFolder refuses a data folder that belongs to another cluster than the nodes around it, or to a former member.
 func (f *Formation) checkFolder(ctx context.Context, genesis *peerpb.Layout) error {
 	if genesis.ClusterName != f.self.ClusterName {
 		return fmt.Errorf("the data folder %s belongs to the cluster %q, not %q: pass that --cluster-name, or use another folder",
 			f.folder.Path(), genesis.ClusterName, f.self.ClusterName)
 	}
 	f.directory.SetLayout(genesis)
+	answers := f.GreetAll(ctx)
+	f.findSelf(answers)
+	if err := f.CheckStanding(); err != nil {
+		return err
+	}
 	var stranger error
-	for i, answer := range f.Greet(ctx, f.self.Join) {
+	for i, answer := range answers[:len(f.self.Join)] {
 		switch greeting := answer.GetGreeting(); {
 		case greeting.GetClusterId() == "" || greeting.NodeId == f.folder.Identity().NodeId:
 		case greeting.ClusterId == genesis.ClusterId:
@@ -102,9 +112,14 @@ func (f *Formation) checkFolder(ctx context.Context, genesis *peerpb.Layout) err
 
 // advance acts on one round of answers. It returns neither a layout nor an error while it must wait.
 func (f *Formation) advance(ctx context.Context, answers []*peerpb.HelloResponse) (*peerpb.Layout, error) {
+	identity := f.folder.Identity()
+	if len(answers) == 0 && identity.Decommissioned {
+		return nil, fmt.Errorf("the node in %s was decommissioned: pass --join to join a cluster again, or empty the folder to found one", f.folder.Path())
+	}
 	if len(answers) == 0 {
 		return f.found(ctx, []string{f.self.PeerAddress}, []*peerpb.Greeting{f.greeting()})
 	}
+	f.obstacle = "a cluster forms once every node in --join answers and has that list"
 	var greetings []*peerpb.Greeting
 	for i, answer := range answers {
 		if answer == nil {
@@ -114,19 +129,16 @@ func (f *Formation) advance(ctx context.Context, answers []*peerpb.HelloResponse
 			return nil, fmt.Errorf("%s has the cluster name %q, and this node %q: give all nodes the same --cluster-name",
 				f.self.Join[i], name, f.self.ClusterName)
 		}
-		if answer.Genesis != nil {
+		if answer.Genesis != nil && answer.Genesis.ClusterId == identity.PledgedClusterId {
 			return f.accept(answer.Genesis)
 		}
-		greetings = append(greetings, answer.Greeting)
+		if answer.Greeting.ClusterId == "" {
+			greetings = append(greetings, answer.Greeting)
+		} else if layout, err := f.apply(ctx, f.self.Join[i]); layout != nil || err != nil {
+			return layout, err
+		}
 	}
-	if len(greetings) < len(answers) {
-		return nil, nil
-	}
-	self := f.folder.Identity().NodeId
-	if !slices.ContainsFunc(greetings, func(g *peerpb.Greeting) bool { return g.NodeId == self }) {
-		return nil, fmt.Errorf("this node (%s) is not in its --join list, which must name every node of a new cluster", f.self.PeerAddress)
-	}
-	if greetings[0].NodeId != self {
+	if len(greetings) < len(answers) || greetings[0].NodeId != identity.NodeId {
 		return nil, nil
 	}
 	return f.found(ctx, f.self.Join, greetings)
@@ -141,17 +153,15 @@ func (f *Formation) found(ctx context.Context, names []string, greetings []*peer
 		if twin := ring.Member(genesis, greeting.NodeId); twin != nil {
 			return nil, fmt.Errorf("%s and %s in --join are the same node, or share a copied data folder", twin.Name, names[i])
 		}
-		genesis.Members = append(genesis.Members, &peerpb.Member{
-			Id: greeting.NodeId, Name: names[i], CqlAddress: greeting.CqlAddress,
-			Datacenter: greeting.Datacenter, Rack: greeting.Rack,
-		})
+		genesis.Members = append(genesis.Members, memberOf(greeting, names[i]))
 	}
+	genesis.Format = ring.CommonFormat(genesis.Members)
 	genesis.Ranges = ring.Found(genesis.Members)
 	genesis.NextRangeId = ring.FirstRangeID + uint64(len(genesis.Ranges))
 	genesis.Metadata = &peerpb.Range{Id: ring.MetadataID, Replicas: ring.IDs(genesis.Members), Target: ring.IDs(genesis.Members)}
 	pledge := &peerpb.PledgeRequest{ClusterId: genesis.ClusterId}
 	for _, name := range names[1:] {
-		_, err := ask(ctx, f.directory, name, peerpb.MembershipServiceClient.Pledge, pledge)
+		_, err := ask(ctx, f.directory, name, answerTimeout, peerpb.MembershipServiceClient.Pledge, pledge)
 		if err != nil {
 			f.logger.Info("a listed node did not pledge itself; trying again", "node", name, "error", err)
 			return nil, nil
@@ -163,15 +173,9 @@ func (f *Formation) found(ctx context.Context, names []string, greetings []*peer
 	return f.accept(genesis)
 }
 
-var errNotFounder = errors.New("the listed nodes have formed a cluster without this node, whose data folder is new: " +
-	"start it on its original folder, as a formed cluster takes no new nodes")
-
 func (f *Formation) accept(genesis *peerpb.Layout) (*peerpb.Layout, error) {
 	err := f.folder.UpdateIdentity(func(identity *peerpb.Identity) error {
-		if identity.PledgedClusterId != genesis.ClusterId || ring.Member(genesis, identity.NodeId) == nil {
-			return errNotFounder
-		}
-		identity.Genesis = genesis
+		identity.Genesis, identity.Decommissioned = genesis, false
 		return nil
 	})
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"flotilla/api/peerpb"
 	"flotilla/node/peers"
+	"flotilla/node/ring"
 )
 
 // A paused or cut-off node delays a start by this long.
@@ -22,6 +23,7 @@ func (f *Formation) greeting() *peerpb.Greeting {
 	identity := f.folder.Identity()
 	greeting := proto.CloneOf(f.self)
 	greeting.NodeId, greeting.ClusterId = identity.NodeId, identity.Genesis.GetClusterId()
+	greeting.LayoutVersion = f.directory.Layout().GetVersion()
 	return greeting
 }
 
@@ -32,7 +34,10 @@ func (f *Formation) Greet(ctx context.Context, names []string) []*peerpb.HelloRe
 	var wg sync.WaitGroup
 	for i, name := range names {
 		wg.Go(func() {
-			answers[i], _ = ask(ctx, f.directory, name, peerpb.MembershipServiceClient.Hello, request)
+			answers[i], _ = ask(ctx, f.directory, name, answerTimeout, peerpb.MembershipServiceClient.Hello, request)
+			if newer := answers[i].GetNewer(); newer != nil && newer.ClusterId == request.Greeting.ClusterId {
+				f.directory.SetLayout(newer)
+			}
 			f.directory.Learn(answers[i].GetGreeting())
 		})
 	}
@@ -41,7 +46,7 @@ func (f *Formation) Greet(ctx context.Context, names []string) []*peerpb.HelloRe
 }
 
 // ask makes one call on a connection of its own, so that the name is resolved afresh.
-func ask[Request, Response any](ctx context.Context, directory *peers.Directory, name string,
+func ask[Request, Response any](ctx context.Context, directory *peers.Directory, name string, timeout time.Duration,
 	method func(peerpb.MembershipServiceClient, context.Context, *Request, ...grpc.CallOption) (*Response, error),
 	request *Request,
 ) (*Response, error) {
@@ -50,17 +55,23 @@ func ask[Request, Response any](ctx context.Context, directory *peers.Directory,
 		return nil, err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return method(peerpb.NewMembershipServiceClient(conn), ctx, request)
 }
 
-// Hello answers a greeting.
+// Hello answers a greeting. A node that was away learns who the members are now from this, and not from the
+// metadata group, whose leader it may not know to be one.
 func (f *Formation) Hello(_ context.Context, request *peerpb.HelloRequest) (*peerpb.HelloResponse, error) {
 	f.directory.Learn(request.Greeting)
 	response := &peerpb.HelloResponse{Greeting: f.greeting()}
-	if request.Greeting.GetClusterId() == "" {
-		response.Genesis = f.folder.Identity().Genesis
+	caller, layout, genesis := request.Greeting, f.directory.Layout(), f.folder.Identity().Genesis
+	switch {
+	case layout == nil:
+	case caller.GetClusterId() == "" && genesis.Version == 0 && ring.Member(genesis, caller.GetNodeId()) != nil:
+		response.Genesis = genesis
+	case caller.GetClusterId() == layout.ClusterId && caller.LayoutVersion < layout.Version:
+		response.Newer = &peerpb.Layout{ClusterId: layout.ClusterId, Version: layout.Version, Format: layout.Format, Members: layout.Members}
 	}
 	return response, nil
 }
@@ -76,7 +87,7 @@ func (f *Formation) Pledge(_ context.Context, request *peerpb.PledgeRequest) (*p
 	})
 }
 
-// GreetAll greets the nodes in the --join list and the other members.
+// GreetAll greets the nodes in the --join list, and then the other members.
 func (f *Formation) GreetAll(ctx context.Context) []*peerpb.HelloResponse {
 	names := slices.Clone(f.self.Join)
 	for _, member := range f.directory.Layout().GetMembers() {

@@ -7,16 +7,6 @@ import (
 	"flotilla/api/peerpb"
 )
 
-// The states of a member.
-const (
-	Normal   = peerpb.MemberState_MEMBER_STATE_NORMAL
-	Joining  = peerpb.MemberState_MEMBER_STATE_JOINING
-	Leaving  = peerpb.MemberState_MEMBER_STATE_LEAVING
-	Left     = peerpb.MemberState_MEMBER_STATE_LEFT
-	Removing = peerpb.MemberState_MEMBER_STATE_REMOVING
-	Expelled = peerpb.MemberState_MEMBER_STATE_EXPELLED
-)
-
 // IDs returns the ids of members.
 func IDs(members []*peerpb.Member) []string {
 	ids := make([]string, len(members))
@@ -82,10 +72,5 @@ func Publish(layout *peerpb.Layout, said *peerpb.Range, child uint64) {
 // Knows tells whether the layout's entry for a range already holds all that its leader says.
 func Knows(r, said *peerpb.Range) bool {
 	return r.Epoch >= said.Epoch && sameNodes(r.Replicas, said.Replicas) && sameNodes(r.Learners, said.Learners) &&
-		(r.Term == 0 || r.ConfigurationIndex == said.ConfigurationIndex)
-}
-
-// Announced tells whether drivers should know of a member.
-func Announced(m *peerpb.Member) bool {
-	return m.GetId() != "" && (m.State == Normal || m.State == Leaving)
+		(r.Term == 0 || r.ConfigurationIndex == said.ConfigurationIndex) && said.Term < r.Term+Leap
 }

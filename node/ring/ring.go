@@ -1,4 +1,5 @@
-// Package ring lays ranges out over nodes, and finds the range that holds a token. It does no I/O.
+// Package ring lays ranges out over nodes, decides how the layout changes as nodes come and go, and finds the range
+// that holds a token. It does no I/O: committing a change, and moving replicas, are left to package node.
 package ring
 
 import (
@@ -46,7 +47,7 @@ func Span(r *peerpb.Range) token.Span {
 }
 
 // Share returns the part of the ring that a range covers, from 0 to 1.
-func Share(r *peerpb.Range) float64 { return float64(uint64(r.End-r.Start)) / (1 << 64) }
+func Share(r *peerpb.Range) float64 { return shareBetween(r.Start, r.End) }
 
 // Member returns the member with the given id, or nil.
 func Member(layout *peerpb.Layout, id string) *peerpb.Member {
@@ -84,25 +85,28 @@ func Found(members []*peerpb.Member) []*peerpb.Range {
 		}
 		owner := i % len(members)
 		members[owner].Tokens = append(members[owner].Tokens, end)
-		ranges[i] = &peerpb.Range{Id: uint64(FirstRangeID + i), Start: start, End: end, Replicas: walk(members, owner)}
-		ranges[i].Target = ranges[i].Replicas
+		replicas := walk(slices.Concat(members[owner:], members[:owner]))
+		ranges[i] = &peerpb.Range{Id: uint64(FirstRangeID + i), Start: start, End: end, Replicas: replicas, Target: slices.Clone(replicas)}
 		start = end
 	}
 	return ranges
 }
 
-// walk picks a range's replicas as drivers do, going round the ring from its owner, but prefers a datacenter
-// and then a rack that has no replica yet.
-func walk(members []*peerpb.Member, owner int) []string {
-	count := MaxReplicas
-	if len(members) < MaxReplicas {
-		count = 1 // two voters stop when either does, which is worse than one
+// replicasAmong returns the number of copies of a range in a cluster of that many nodes.
+func replicasAmong(nodes int) int {
+	if nodes < MaxReplicas {
+		return 1 // two voters stop when either does, which is worse than one
 	}
-	candidates := slices.Concat(members[owner:], members[:owner])
+	return MaxReplicas
+}
+
+// walk picks a range's replicas as drivers do, from the members in ring order, but prefers a datacenter and then a
+// rack that has no replica yet. It uses up candidates.
+func walk(candidates []*peerpb.Member) []string {
 	var ids []string
 	inDatacenter, inRack := map[string]int{}, map[[2]string]int{}
 	rack := func(m *peerpb.Member) [2]string { return [2]string{m.Datacenter, m.Rack} }
-	for range count {
+	for range min(replicasAmong(len(candidates)), len(candidates)) {
 		best := slices.MinFunc(candidates, func(a, b *peerpb.Member) int {
 			return cmp.Or(inDatacenter[a.Datacenter]-inDatacenter[b.Datacenter], inRack[rack(a)]-inRack[rack(b)])
 		})

@@ -51,11 +51,13 @@ func TestBadStartsSayWhyInOneLine(t *testing.T) {
 func TestWipedNodesFoundNoSecondCluster(t *testing.T) {
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	for _, wiped := range c.Nodes[:2] {
-		wiped.Kill()
+		wiped.Wipe()
 	}
 	for _, wiped := range c.Nodes[:2] {
-		refusesToStart(t, "formed a cluster without this node",
-			append([]string{"serve", "--data", t.TempDir(), "--listen", wiped.Address}, wiped.Flags...)...)
+		wiped.Launch()
+	}
+	for _, wiped := range c.Nodes[:2] {
+		awaitLog(t, wiped, 0, "cannot admit this node yet")
 	}
 }
 
