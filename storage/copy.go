@@ -22,14 +22,16 @@ type spanCopy struct {
 	path    string
 	file    *file.File
 	edition *file.Edition
+	// describe is as Hooks.Table.
+	describe func(schema.TableID) *schema.Table
 
 	// copies has the source's segments that are done. Those with no key in the span map to nil.
 	copies  map[*run.Segment]*run.Segment
 	numbers map[run.ID]uint32 // of each run's next copy
 }
 
-func newSpanCopy(path string, span token.Span) (c *spanCopy, err error) {
-	c = &spanCopy{span: span, path: path, numbers: map[run.ID]uint32{}}
+func (r *Range) newSpanCopy(path string, span token.Span) (c *spanCopy, err error) {
+	c = &spanCopy{span: span, path: path, describe: r.describe, numbers: map[run.ID]uint32{}}
 	if err = removeIfThere(path); err == nil {
 		c.file, c.edition, err = file.Open(path)
 	}
@@ -129,6 +131,7 @@ func (c *spanCopy) add(change *file.Change, source *file.Edition, s *run.Segment
 func (c *spanCopy) cut(source *file.Edition, s *run.Segment) run.Built {
 	var builder run.Builder
 	builder.Reset(run.Sizes{BlockBytes: defaultTuning.BlockBytes, SegmentBytes: math.MaxInt}, s.Run, 0)
+	builder.Index(c.describe(s.Run.Table), row.SecondsOf(source.Clock))
 	var cursor run.Cursor
 	var versions []row.Version
 	cursor.Open(run.New(s.Run, []*run.Segment{s}, nil), source, nil)

@@ -15,11 +15,9 @@ import (
 type runCursors []*run.Cursor
 
 func (c *runCursors) open(i int, s *sources, r *run.Run) *run.Cursor {
-	for i >= len(*c) {
-		*c = append(*c, new(run.Cursor))
-	}
-	(*c)[i].Open(r, s.edition, s.cache)
-	return (*c)[i]
+	cursor := supplied((*[]*run.Cursor)(c), i)
+	cursor.Open(r, s.edition, s.cache)
+	return cursor
 }
 
 // finder looks up single keys. What it returns is valid until its next call.
@@ -27,6 +25,8 @@ type finder struct {
 	cursors  runCursors
 	versions []row.Version
 	key      []byte
+	// standing are others' cursors, which may be at the key already.
+	standing []*run.Cursor
 }
 
 // row returns the versions of a row, newest first.
@@ -88,6 +88,12 @@ func (f *finder) addBuffered(s *sources, i int, key, prefix []byte) bool {
 
 // addStored leaves alone the cursors behind the versions found so far.
 func (f *finder) addStored(s *sources, r *run.Run, key []byte) bool {
+	for _, c := range f.standing {
+		if c.StandsAt(r, key) {
+			f.versions = c.AppendVersions(f.versions)
+			return true
+		}
+	}
 	c := f.cursors.open(len(f.versions), s, r)
 	found := bytes.Equal(c.Seek(key), key)
 	if found {

@@ -17,7 +17,7 @@ import (
 
 const epoch partition.Micros = 1_800_000_000e6
 
-var tinyTuning = tuning{Sizes: run.Sizes{BlockBytes: 100, SegmentBytes: 700}, stepSegments: 2, stepEntries: 25, gapRows: 2}
+var tinyTuning = tuning{Sizes: run.Sizes{BlockBytes: 100, SegmentBytes: 700}, stepSegments: 2, stepEntries: 25, gapRows: 2, unindexedRows: 2}
 
 func newTable(id schema.TableID, graceSeconds int32, columns ...*schema.Column) *schema.Table {
 	for i, column := range columns {
@@ -83,6 +83,8 @@ type fixture struct {
 	applied int
 	now     partition.Micros
 	failed  chan error
+	// tables are those whose indexes the range knows.
+	tables []*schema.Table
 	// plannedCut is where the model test will split next.
 	plannedCut token.Token
 }
@@ -100,6 +102,7 @@ func openFixture(t testing.TB, store *Store) *fixture {
 func (f *fixture) open(store *Store, path string) {
 	r, err := store.Open(path, Hooks{
 		Checkpoint: func() []byte { return []byte(strconv.Itoa(f.applied)) },
+		Table:      f.tableByID,
 		Failed:     func(err error) { f.failed <- err },
 	})
 	f.must(err)

@@ -98,6 +98,7 @@ func (r *Range) writeFrozen(state []byte, clock partition.Micros) (err error) {
 		id := v.file.newRun(table)
 		ids = append(ids, id)
 		w.builder.Continue(id)
+		w.builder.Index(r.describe(table), w.clock)
 		w.sources = sources{buffers: [2]*buffer.Table{buffered}, through: [2]buffer.Sequence{allWrites}}
 		w.older = sources{runs: v.edition.Trees[table].Runs, edition: v.edition}
 		w.each(firstKey, func(key []byte, version row.Version) bool {

@@ -13,6 +13,7 @@ import (
 
 // Hash, inside a batch, pins the present content. Call the result exactly once, on any goroutine: it returns
 // a hash of the cells and the deletes still in grace, which is equal on replicas that applied the same commands.
+// It fails if an index does not match its table.
 func (r *Range) Hash() func() (uint64, error) {
 	v, err := r.hold()
 	if err != nil {
@@ -32,6 +33,9 @@ func (r *Range) Hash() func() (uint64, error) {
 		for i, id := range ids {
 			w.sources, w.droppedColumns, w.clock, w.whole = tables[i], dropped[i], clock, true
 			hashTable(digest, id, w)
+			if err := checkIndexes(r.describe(id), &tables[i], clock); err != nil {
+				return 0, err
+			}
 		}
 		return digest.Sum64(), nil
 	}

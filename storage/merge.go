@@ -90,19 +90,19 @@ func withRuns(tree file.Tree, runs []*run.Run) file.Tree {
 	return tree
 }
 
-// planMerge picks, among the tables that need a merge, the one with the most runs.
+// planMerge picks, among the tables that need a merge, the one with the most runs. Indexes are built when none does.
 func (r *Range) planMerge(v *view) *merge {
 	clock := row.SecondsOf(v.edition.Clock)
 	var inputs, all []*run.Run
-	for _, tree := range v.edition.Trees {
-		if len(tree.Runs) > len(all) {
+	for table, tree := range v.edition.Trees {
+		if len(tree.Runs) > len(all) && !r.wouldLosePostings(table, tree.Runs) {
 			if from, to := chooseRuns(tree, clock, int64(r.store.tuning.SegmentBytes)); from < to {
 				inputs, all = tree.Runs[from:to], tree.Runs
 			}
 		}
 	}
 	if inputs == nil {
-		return nil
+		return r.planBuild(v)
 	}
 	return newMerge(v, inputs)
 }
@@ -192,6 +192,7 @@ func (r *Range) mergeSome(m *merge, w *rewriter) (err error) {
 	w.sources, w.clock, w.whole = sources{runs: runs[from:to], edition: v.edition}, m.clock, m.whole
 	w.droppedColumns = m.droppedColumns
 	w.builder.Reset(limits.Sizes, m.output, uint32(len(m.segments)))
+	w.builder.Index(r.describe(m.output.Table), m.clock)
 	w.older = sources{runs: runs[to:], edition: v.edition}
 	// A step's output needs room before its input is freed, so it is kept small beside the table.
 	segments := 0

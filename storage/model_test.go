@@ -17,7 +17,7 @@ import (
 var modelSeeds = flag.Uint64("model-seeds", 8, "how many seeds TestAgainstNaiveModel runs")
 
 // TestAgainstNaiveModel gives the same commands to the model and to three replicas: one that never flushes,
-// and two that flush, merge, rewrite their files, crash and copy each other at random. Twice the range splits,
+// and two that flush, merge, build indexes, rewrite their files, crash and copy each other at random. Twice the range splits,
 // and goes on as one of its halves. All answers and hashes must agree.
 func TestAgainstNaiveModel(t *testing.T) {
 	for seed := range *modelSeeds {
@@ -29,6 +29,9 @@ func runModel(t *testing.T, seed uint64) {
 	w, model := newWorkload(seed), &naiveRange{tables: map[schema.TableID]*naive{}}
 	store := manualStore(tinyTuning)
 	replicas := []*fixture{openFixture(t, store), openFixture(t, store), openFixture(t, store)}
+	for _, f := range replicas {
+		f.tables = w.tables
+	}
 	var log []command
 	rows := 0
 	for step := range 600 {

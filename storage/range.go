@@ -22,6 +22,8 @@ type Hooks struct {
 	// Failed reports, once for each file and on its own goroutine, damage (ErrDamaged) or an I/O error. A full
 	// disk is neither.
 	Failed func(error)
+	// Table returns a table's descriptor as of the last batch, or nil. Indexes are built to match it.
+	Table func(schema.TableID) *schema.Table
 }
 
 // Range is one range's rows.

@@ -10,12 +10,16 @@ import (
 	"flotilla/cql/schema"
 	"flotilla/storage/file"
 	"flotilla/storage/row"
+	"flotilla/storage/run"
 )
 
 // reader hands the rows of one Read to a Collector.
 type reader struct {
 	liveRows
 	collector eval.Collector
+
+	candidates candidates
+	last       []byte // the key at which candidates end, or nil
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -23,6 +27,11 @@ var readers = sync.Pool{New: func() any { return new(reader) }}
 // Read answers from the batches that have ended, and never waits for one. The page's rows are appended to
 // buf[:0]. A time before the range's last command counts as that command's, so nothing expired comes back.
 func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Micros, buf []byte) (page partition.Page, err error) {
+	var moment run.Moment
+	mayUseIndex := len(read.Filters) > 0 && len(table.Indexes) > 0
+	if mayUseIndex {
+		moment = run.Begin()
+	}
 	v, err := r.hold()
 	if err != nil {
 		return page, err
@@ -42,8 +51,14 @@ func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Mi
 	now = max(now, partition.Micros(v.file.clock.Load()))
 	rd.open(v.table(table.ID, through, r.store.cache), row.SecondsOf(now))
 	rd.collector.Reset(table, read, now, buf)
+	if mayUseIndex {
+		moment.Now = rd.now
+		rd.candidates.allow(v, moment, r.describe(table.ID) == table)
+	}
 
 	switch {
+	case mayUseIndex && rd.usesIndex(read, r.store.tuning.unindexedRows):
+		rd.sendCandidates()
 	case read.Key == nil:
 		rd.scan(read)
 	case wide:
@@ -56,6 +71,9 @@ func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Mi
 	default:
 		rd.enter()
 		rd.sendOnlyRow()
+	}
+	if mayUseIndex {
+		rd.closeIndex()
 	}
 	page, err = rd.collector.Page()
 	rd.close()
@@ -79,7 +97,10 @@ func (rd *reader) sendOnlyRow() {
 }
 
 // sendPartition sends the entered partition from the open iterator, and reports whether the read goes on.
-func (rd *reader) sendPartition() bool {
+func (rd *reader) sendPartition() bool { return rd.sendRows(false, rd.it.reverse) }
+
+// sendRows is sendPartition, or if listed is set sends only the rows that the open index lists.
+func (rd *reader) sendRows(listed, reverse bool) bool {
 	var static *partition.Row
 	if rd.table.HasStatics() {
 		static, _ = rd.Static()
@@ -92,10 +113,15 @@ func (rd *reader) sendPartition() bool {
 	if step == eval.Continue {
 		slices := rd.collector.Slices()
 		for i := range slices {
-			if rd.it.reverse {
+			if reverse {
 				i = len(slices) - 1 - i
 			}
-			if !rd.walk(slices[i], send) {
+			if listed {
+				step = rd.sendListedRows(slices[i])
+			} else {
+				rd.walk(slices[i], send)
+			}
+			if step != eval.Continue {
 				break
 			}
 		}
@@ -103,17 +129,22 @@ func (rd *reader) sendPartition() bool {
 	return step != eval.Stop && rd.collector.EndPartition() != eval.Stop
 }
 
+// appendScanStart appends the key at which a scan begins or resumes.
+func appendScanStart(dst []byte, read *partition.Read) []byte {
+	if read.After != nil {
+		if t := token.Of(read.After.Key); t > read.Span.Start {
+			return row.AppendPrefix(dst, t, read.After.Key)
+		}
+	}
+	return row.AppendToken(dst, read.Span.Start+1)
+}
+
 // scan sends the partitions of a span. CQL cannot ask for that in reverse.
 func (rd *reader) scan(read *partition.Read) {
 	if read.Span.Empty() {
 		return
 	}
-	from := row.AppendToken(rd.prefix[:0], read.Span.Start+1)
-	if read.After != nil {
-		if t := token.Of(read.After.Key); t > read.Span.Start {
-			from = row.AppendPrefix(from[:0], t, read.After.Key)
-		}
-	}
+	from := appendScanStart(rd.prefix[:0], read)
 	rd.it.open(&rd.sources, nil, false)
 	for {
 		rd.it.advance(from)

@@ -106,15 +106,20 @@ func (l *liveRows) First(wanted func(*partition.Row) bool) (first *partition.Row
 	return first, nil
 }
 
-// walk visits the live rows of a slice, which must lie ahead of the open iterator, until visit returns
-// false. It reports whether it reached the slice's end.
-func (l *liveRows) walk(slice partition.Slice, visit func(*partition.Row) bool) bool {
+// bound sets l.start and l.end to the ends of a slice of the partition.
+func (l *liveRows) bound(slice partition.Slice) {
 	l.start = l.appendKey(l.start[:0], row.KindRegular, slice.Start)
 	if len(slice.End) == 0 {
 		l.end = l.appendKey(l.end[:0], row.KindRegular+1, nil)
 	} else {
 		l.end = l.appendKey(l.end[:0], row.KindRegular, slice.End)
 	}
+}
+
+// walk visits the live rows of a slice, which must lie ahead of the open iterator, until visit returns
+// false. It reports whether it reached the slice's end.
+func (l *liveRows) walk(slice partition.Slice, visit func(*partition.Row) bool) bool {
+	l.bound(slice)
 	from, to := l.start, l.end
 	if l.it.reverse {
 		from, to = to, from

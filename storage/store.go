@@ -41,13 +41,16 @@ type tuning struct {
 	stepSegments, stepEntries int
 	// A read that passes this many dead rows in a row remembers where they are.
 	gapRows int
+	// Filtering this many rows of a partition costs about as much as asking an index.
+	unindexedRows int
 }
 
 var defaultTuning = tuning{
-	Sizes:        run.Sizes{BlockBytes: 4 << 10, SegmentBytes: file.SegmentBytes},
-	stepSegments: 16,
-	stepEntries:  500_000,
-	gapRows:      16,
+	Sizes:         run.Sizes{BlockBytes: 4 << 10, SegmentBytes: file.SegmentBytes},
+	stepSegments:  16,
+	stepEntries:   500_000,
+	gapRows:       16,
+	unindexedRows: 128,
 }
 
 // Store runs the flushes and merges of a node's ranges under one memory budget.

@@ -82,8 +82,8 @@ func (r *Range) newSuccessor(v *view, at token.Token) (s *successor, err error) 
 	}
 	s = &successor{source: v.file, at: at}
 	r.successor.Store(s)
-	if s.kept, err = newSpanCopy(r.path+keptSuffix, token.Span{Start: at, End: token.Max}); err == nil && at != uncut {
-		s.child, err = newSpanCopy(r.path+childSuffix, token.Span{Start: token.Min, End: at})
+	if s.kept, err = r.newSpanCopy(r.path+keptSuffix, token.Span{Start: at, End: token.Max}); err == nil && at != uncut {
+		s.child, err = r.newSpanCopy(r.path+childSuffix, token.Span{Start: token.Min, End: at})
 	}
 	return s, err
 }

@@ -30,6 +30,7 @@ type generation struct {
 	dropped atomic.Pointer[[]schema.TableID]
 	columns atomic.Pointer[columnsByTable] // dropped
 	gaps    gapCache
+	indexes bufferedIndexes
 }
 
 func (g *generation) droppedTables() []schema.TableID {

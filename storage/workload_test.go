@@ -69,7 +69,7 @@ func (w *workload) newTable(id schema.TableID) *schema.Table {
 	for _, t := range regular {
 		columns = append(columns, column(schema.Regular, t))
 	}
-	return newTable(id, pick[int32](w.Rand, 0, 2, 10, 1000), columns...)
+	return w.withRandomIndexes(newTable(id, pick[int32](w.Rand, 0, 2, 10, 1000), columns...))
 }
 
 func (w *workload) chance(percent int) bool { return w.IntN(100) < percent }
@@ -125,7 +125,7 @@ func (w *workload) command() command {
 		narrowed := *w.tables[i]
 		c.dropColumn = pick(w.Rand, narrowed.Regular...).ID
 		narrowed.Columns = slices.DeleteFunc(slices.Clone(narrowed.Columns), func(column *schema.Column) bool { return column.ID == c.dropColumn })
-		c.narrowed = schema.NewTable(narrowed)
+		c.narrowed = w.withRandomIndexes(schema.NewTable(narrowed))
 		w.tables[i] = c.narrowed
 	}
 	for _, i := range w.Perm(len(w.tables))[:pick(w.Rand, 1, 1, 2)] {
@@ -242,6 +242,11 @@ func (w *workload) read() (*schema.Table, *partition.Read) {
 	if len(table.Clustering) > 0 {
 		if read.Reverse = read.Key != nil && w.chance(50); w.chance(50) {
 			read.Slices = w.slices(table, 1+w.IntN(3))
+		}
+	}
+	if w.chance(50) {
+		if read.Filters = w.filters(table); w.chance(50) {
+			read.Key, read.Span, read.Reverse = nil, token.Ring, false
 		}
 	}
 	return table, read

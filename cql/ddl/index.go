@@ -70,8 +70,6 @@ func (c *change) addIndex(table schema.Table, index *schema.Index, ifNotExists b
 	if len(table.Indexes) >= maxIndexesPerTable {
 		return cqlerr.Invalidf("Table %s has %d indexes, which is the limit: drop one first", &table, maxIndexesPerTable)
 	}
-	table.LastIndexID++
-	index.ID = table.LastIndexID
 	table.Indexes = append(slices.Clip(table.Indexes), index)
 	c.delta.PutTable(table)
 	c.announce(schema.Updated, schema.TargetTable, table.Keyspace, table.Name)

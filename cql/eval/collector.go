@@ -50,6 +50,7 @@ type Collector struct {
 	filtersRows      bool // some filter is on a clustering or regular column
 	// sortedChoices holds for each filter its values in order, if it is a long IN list, and otherwise nil.
 	sortedChoices [][][]byte
+	folded        []foldedFilter // one for each filter
 
 	page              partition.Page
 	matched, examined int
@@ -74,7 +75,7 @@ func (c *Collector) Reset(table *schema.Table, read *partition.Read, now partiti
 	c.view.reset(table, now)
 	c.read, c.page = read, partition.Page{Rows: buf[:0]}
 	c.outputs, c.filters, c.filtersRows = c.outputs[:0], c.filters[:0], false
-	c.matched, c.examined, c.sortedChoices = 0, 0, c.sortedChoices[:0]
+	c.matched, c.examined, c.sortedChoices, c.folded = 0, 0, c.sortedChoices[:0], c.folded[:0]
 	for _, output := range read.Outputs {
 		c.outputs = append(c.outputs, c.view.column(output.Column))
 	}
@@ -82,6 +83,7 @@ func (c *Collector) Reset(table *schema.Table, read *partition.Read, now partiti
 		column := c.view.column(read.Filters[i].Column)
 		c.filters, c.filtersRows = append(c.filters, column), c.filtersRows || variesByRow(column)
 		c.sortedChoices = append(c.sortedChoices, sortLongChoices(column.Type, &read.Filters[i]))
+		c.folded = append(c.folded, newFoldedFilter(table, &read.Filters[i]))
 	}
 	c.aggregators = slices.Grow(c.aggregators[:0], len(read.Folds))[:len(read.Folds)]
 	for i, fold := range read.Folds {
@@ -194,6 +196,14 @@ func (c *Collector) Row(row *partition.Row) Step {
 	return Continue
 }
 
+// Pass takes the place of Row for one that an index listed in vain, which costs as much.
+func (c *Collector) Pass(clustering []byte) Step {
+	if c.examined++; c.pageFull() {
+		return c.stop(clustering, len(clustering) == 0)
+	}
+	return Continue
+}
+
 // EndPartition returns Continue or Stop.
 func (c *Collector) EndPartition() Step {
 	if c.stopped {
@@ -221,7 +231,11 @@ func (c *Collector) passes(ofRow bool) bool {
 				at, _ := slices.BinarySearchFunc(sorted, value, t.Compare)
 				operands = sorted[at:min(at+1, len(sorted))]
 			}
-			if !Matches(t, value, filter.Operator, operands) {
+			if folded := &c.folded[i]; folded.applies() {
+				if !folded.matches(t, value, filter.Operator) {
+					return false
+				}
+			} else if !Matches(t, value, filter.Operator, operands) {
 				return false
 			}
 		}

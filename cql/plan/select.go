@@ -52,7 +52,7 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 	if err := s.planGrouping(c, tree.GroupBy); err != nil {
 		return nil, err
 	}
-	if err := s.planOrder(tree.OrderBy); err != nil {
+	if err := s.planOrder(tree.OrderBy, tree.AllowFiltering); err != nil {
 		return nil, err
 	}
 	if err := s.planLimits(c, tree); err != nil {
@@ -193,8 +193,10 @@ func (s *Select) Bind(q *Query, values [][]byte) (err error) {
 	if s.distinct || s.where.namesRows() {
 		q.MostPartitionRows = max(len(read.Slices), 1)
 	}
-	read.Filters, err = s.where.bindFilters(env)
-	return err
+	if read.Filters, err = s.where.bindFilters(env); err != nil {
+		return err
+	}
+	return checkIndexedFilters(s.Table, read.Filters)
 }
 
 func (s *Select) readsStatics() bool {

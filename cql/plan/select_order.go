@@ -53,7 +53,7 @@ func (k keyOutputs) appendKey(dst []byte, row [][]byte) []byte {
 	return dst
 }
 
-func (s *Select) planOrder(orderings []syntax.Ordering) error {
+func (s *Select) planOrder(orderings []syntax.Ordering, allowFiltering bool) error {
 	if len(orderings) == 0 {
 		return nil
 	}
@@ -75,6 +75,9 @@ func (s *Select) planOrder(orderings []syntax.Ordering) error {
 	}
 	if s.where.isScan() {
 		return cqlerr.Invalidf("ORDER BY needs the partition key (%s) to be restricted by = or IN", columnNames(s.Table.PartitionKey, ", "))
+	}
+	if !allowFiltering && s.where.usesIndex() {
+		return needsFiltering("ORDER BY with 2ndary indexes is not supported")
 	}
 	if err := s.checkKeyOrder("ORDER BY", columns, s.Table.Clustering); err != nil {
 		return err

@@ -10,7 +10,7 @@ import (
 	"flotilla/cql/syntax"
 )
 
-// where is a WHERE clause, sorted by how each restriction is served. An index would take over some filters.
+// where is a WHERE clause, sorted by how each restriction is served.
 //  1. key is empty, and the statement a scan, or has an exact restriction for each partition key column.
 //  2. prefix holds exact restrictions on the first clustering columns, without a gap.
 //  3. clusteringRange, unless nil, starts at the column after those.
@@ -141,6 +141,8 @@ func (w *where) checkRead(rules whereRules) error {
 	switch {
 	case rules.allowFiltering:
 		return nil
+	case w.usesIndex():
+		return w.checkIndexed()
 	case len(w.filters) > 0:
 		return needsFiltering(w.whyFiltered(w.filters[0]))
 	case w.isScan() && w.restricts(schema.Clustering):

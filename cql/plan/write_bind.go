@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"flotilla/cql/cqlerr"
@@ -221,6 +222,11 @@ func (b *BoundWrite) bindRows(env *expr.Env, m *modification, base partition.Cha
 	}
 	if static.Edits, err = b.bindEdits(env, m.static); err != nil {
 		return err
+	}
+	if len(m.table.Indexes) > 0 {
+		if err := cmp.Or(checkIndexedEdits(m.table, row.Edits), checkIndexedEdits(m.table, static.Edits)); err != nil {
+			return err
+		}
 	}
 	if static.Kind = partition.UpdateStatic; len(static.Edits) > 0 {
 		b.changes = append(b.changes, static)

@@ -2,9 +2,6 @@ package schema
 
 import "flotilla/cql/types"
 
-// IndexID names an index within its table. The first is 1, and none is reused.
-type IndexID uint32
-
 // IndexPart is what an index covers of its column.
 type IndexPart uint8
 
@@ -37,7 +34,6 @@ const (
 
 // Index describes an index on one column. It never changes once it is in a Catalog.
 type Index struct {
-	ID     IndexID   `json:"id"`
 	Name   string    `json:"name"`
 	Column ColumnID  `json:"column"`
 	Part   IndexPart `json:"part,omitempty"`

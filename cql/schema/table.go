@@ -79,9 +79,8 @@ type Table struct {
 	GCGraceSeconds    int32 `json:"gc_grace_seconds"`
 	// Options holds the other options that were set. They change no behaviour: read them with Option.
 	Options map[string]OptionValue `json:"options,omitempty"`
-	// Indexes ascend by id. LastIndexID is the highest id that an index of the table has had.
-	Indexes     []*Index `json:"indexes,omitempty"`
-	LastIndexID IndexID  `json:"last_index_id,omitempty"`
+	// Indexes are in the order of their creation.
+	Indexes []*Index `json:"indexes,omitempty"`
 	// View is set in a materialized view.
 	View *View `json:"view,omitempty"`
 

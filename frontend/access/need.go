@@ -51,7 +51,7 @@ func driversRead(table *schema.Table) bool {
 }
 
 // Needs returns what it takes to run a statement. keyspace is the session's, and find resolves a table's name.
-func Needs(tree syntax.Statement, keyspace string, find func(syntax.Name) (*schema.Table, error)) ([]Need, error) {
+func Needs(catalog *schema.Catalog, tree syntax.Statement, keyspace string, find func(syntax.Name) (*schema.Table, error)) ([]Need, error) {
 	switch s := tree.(type) {
 	case *syntax.Select:
 		table, err := find(s.Table)
@@ -77,6 +77,11 @@ func Needs(tree syntax.Statement, keyspace string, find func(syntax.Name) (*sche
 	permissions, name, resource := schemaNeed(tree)
 	if name.Keyspace = cmp.Or(name.Keyspace, keyspace); name.Keyspace == "" {
 		return nil, errNoKeyspace
+	}
+	if drop, ok := tree.(*syntax.Drop); ok && drop.Object == syntax.IndexObject {
+		if table, _ := catalog.Keyspace(name.Keyspace).Index(name.Name); table != nil {
+			return []Need{{permissions: schema.Alter, table: table}}, nil
+		}
 	}
 	return []Need{on(permissions, resource(name))}, nil
 }

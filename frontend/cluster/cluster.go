@@ -46,6 +46,8 @@ type Topology interface {
 	WatchMembers(changed func(MemberEvent))
 	// Estimate guesses how many partitions and bytes of a table this node holds in one of Spans' spans.
 	Estimate(table schema.TableID, span token.Span) (partitions, bytes int64)
+	// IndexIsBuilt reports whether all of this node's replicas can use an index.
+	IndexIsBuilt(table *schema.Table, index *schema.Index) bool
 }
 
 // Member is one node, as clients see it.

@@ -22,7 +22,7 @@ type guarded struct {
 
 func (s scope) plan(tree syntax.Statement) (g guarded, err error) {
 	if g.statement, err = s.newStatement(tree); err == nil {
-		g.needs, err = access.Needs(tree, s.keyspace, s.table)
+		g.needs, err = access.Needs(s.catalog, tree, s.keyspace, s.table)
 	}
 	return g, err
 }

@@ -43,6 +43,7 @@ var nodeKeyspace = keyspaceDefinition{name: "system", tables: append([]tableDefi
 		keyspace_name text, table_name text, range_type text, range_start text, range_end text, mean_partition_size bigint,
 		partitions_count bigint, PRIMARY KEY (keyspace_name, table_name, range_type, range_start, range_end)
 	) WITH comment = 'size_estimates, under its newer name'`, estimates},
+	indexInfo,
 }, viewBuildTables...)}
 
 func local(v *view) []section {

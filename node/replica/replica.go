@@ -124,6 +124,7 @@ func (r *Replica) open() (err error) {
 		Checkpoint: r.checkpoint,
 		Durable:    r.markDurable,
 		Failed:     r.storageFailed,
+		Table:      r.tableByID,
 	})
 	if err != nil {
 		return err

@@ -127,7 +127,9 @@ func (r *Replica) restore() error {
 
 func (r *Replica) publish() {
 	r.descriptor.Store(r.state.descriptor)
-	r.tables.Store(r.state.tables)
+	if r.tables.Swap(r.state.tables) != r.state.tables {
+		r.rows.TablesChanged()
+	}
 	r.time.Store(int64(r.state.time))
 	r.applied.Store(r.state.position.Index())
 }

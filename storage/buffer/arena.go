@@ -101,6 +101,7 @@ type write struct {
 	replaced  ref // the key's write before this one, for readers that began earlier
 	under     ref // the newest of the key's writes that is not merged into this one
 	earlier   ref // the partition's write before this one
+	before    ref // the table's write before this one
 }
 
 func (a *arena) write(at ref) *write { return (*write)(a.pointer(at)) }

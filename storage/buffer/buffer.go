@@ -72,6 +72,7 @@ type Table struct {
 	buffer       *Buffer
 	height       int
 	partitions   partitions
+	latest       link
 	hasIntervals atomic.Bool
 	dataBytes    atomic.Int64
 }

@@ -40,10 +40,11 @@ func (t *Table) Put(key []byte, v row.Version, scratch *row.Merger) {
 	t.buffer.written++
 	writeRef := a.allocate(int(unsafe.Sizeof(write{})) + len(v.Body))
 	w := a.write(writeRef)
-	*w = write{int64(v.Timestamp), t.buffer.written, uint32(len(v.Body)), at, replaced, under, head.latest.load()}
+	*w = write{int64(v.Timestamp), t.buffer.written, uint32(len(v.Body)), at, replaced, under, head.latest.load(), t.latest.load()}
 	copy(w.body(), v.Body)
 	n.latest.store(writeRef)
 	head.latest.store(writeRef)
+	t.latest.store(writeRef)
 	if isNew {
 		t.addPartition(prefix, hash, headRef)
 	}

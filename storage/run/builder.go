@@ -9,7 +9,9 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"flotilla/cql/partition"
+	"flotilla/cql/schema"
 	"flotilla/storage/row"
+	"flotilla/storage/term"
 )
 
 // Sizes are the sizes at which a Builder cuts. A larger entry gets a block and a segment to itself.
@@ -40,9 +42,12 @@ type Builder struct {
 	first                   []byte
 	probes                  []Probe
 	stats                   Stats
+	indexer                 Indexer
+	heads                   []byte
 
 	// The block in hand.
 	entries   []byte
+	count     int
 	keyBytes  int
 	key       []byte
 	timestamp partition.Micros
@@ -59,17 +64,25 @@ func (b *Builder) Reset(sizes Sizes, run ID, first uint32) {
 	b.sizes, b.run, b.number, b.built = sizes, run, first, b.built[:0]
 	b.entries, b.key, b.untried = b.entries[:0], b.key[:0], 0
 	b.startSegment()
+	b.Index(nil, 0)
+}
+
+// Index, before a run's first entry, gives its segments the postings of a table's indexes. table may be nil.
+func (b *Builder) Index(table *schema.Table, now row.Seconds) {
+	b.indexer.Reset(table, term.Indexes(table), now)
 }
 
 // Continue finishes the run in hand and starts another. Finish returns the segments of both.
 func (b *Builder) Continue(run ID) {
 	b.endSegment()
 	b.run, b.number, b.key, b.untried = run, 0, b.key[:0], 0
+	b.Index(nil, 0)
 }
 
 // Fits reports whether an entry would go into the segment in hand.
 func (b *Builder) Fits(key []byte, v row.Version) bool {
 	size := len(b.data) + len(b.entries) + filterBytes(len(b.probes)) + len(b.records) + len(b.lastKeys)
+	size += b.indexer.bytesWith(len(key) + len(v.Body))
 	return size+3*len(key)+len(v.Body)+2*entryOverheadBytes <= b.sizes.SegmentBytes
 }
 
@@ -80,7 +93,7 @@ func (b *Builder) Segments() int { return len(b.built) }
 func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 	if !b.Fits(key, v) {
 		b.endSegment()
-	} else if len(b.entries)+len(v.Body) > b.sizes.BlockBytes || b.keyBytes > 4*b.sizes.BlockBytes {
+	} else if len(b.entries)+len(v.Body) > b.sizes.BlockBytes || b.keyBytes > 4*b.sizes.BlockBytes || b.count == maxBlockEntries {
 		b.endBlock()
 	}
 	shared, prefixBytes := sharedBytes(b.key, key), len(row.Prefix(key))
@@ -94,8 +107,10 @@ func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 		b.probes = append(b.probes, PartitionProbe(key))
 	}
 	if len(b.entries) == 0 {
-		shared, b.keyBytes, b.timestamp, b.newest, b.liveUntil = 0, 0, 0, row.Uncovered, 0
+		shared, b.count, b.keyBytes, b.timestamp, b.newest, b.liveUntil = 0, 0, 0, 0, row.Uncovered, 0
 	}
+	b.indexer.Add(key, v, placeOf(len(b.records)/recordBytes, b.count))
+	b.count++
 	b.entries = appendEntry(b.entries, key, shared, v, b.timestamp)
 	b.key, b.timestamp, b.newest = append(b.key[:0], key...), v.Timestamp, max(b.newest, v.Timestamp)
 	b.keyBytes += len(key)
@@ -186,13 +201,17 @@ func (b *Builder) endSegment() {
 		Blocks:      uint32(len(b.records) / recordBytes),
 		BlockBytes:  uint32(len(b.data)),
 		FilterBytes: uint32(filterBytes(len(b.probes))),
+		Coverage:    term.CoverageOf(b.indexer.indexes),
 	}
-	data := append(b.data, make([]byte, layout.FilterBytes)...)
+	data, heads := b.indexer.finish(b.data, b.heads[:0])
+	directory := len(data)
+	b.heads, layout.HeadBytes, layout.PostingsBytes = heads, uint32(len(heads)), uint32(directory-len(b.data)+len(heads))
+	data = append(data, make([]byte, layout.FilterBytes)...)
 	for _, probe := range b.probes {
-		filter(data[layout.BlockBytes:]).add(probe)
+		filter(data[directory:]).add(probe)
 	}
-	data = append(append(data, b.records...), b.lastKeys...)
-	layout.DirectoryChecksum, b.stats.Bytes = Checksum(data[layout.BlockBytes:]), int64(len(data))
+	data = append(append(append(data, b.records...), b.lastKeys...), heads...)
+	layout.DirectoryChecksum, b.stats.Bytes = Checksum(data[directory:]), int64(len(data))
 	segment := &Segment{Run: b.run, Number: b.number, Layout: layout, Stats: b.stats, First: b.first, Last: bytes.Clone(b.key)}
 	b.built = append(b.built, Built{segment, data})
 	b.number++

@@ -14,6 +14,7 @@ import (
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
 	"flotilla/storage/row"
+	"flotilla/storage/term"
 )
 
 // Damage is what a read panics with when stored bytes are not those that were written.
@@ -43,6 +44,7 @@ type Run struct {
 	Stats Stats
 
 	lastPositions []uint64 // of each segment, side by side so that a search touches little memory
+	mixed         bool     // the segments differ in their Coverage
 }
 
 // New returns the run of these segments, or nil if there are none.
@@ -54,8 +56,14 @@ func New(id ID, segments []*Segment, floor []byte) *Run {
 	for i, s := range segments {
 		r.lastPositions[i] = row.Position(s.Last)
 		r.Stats.add(&s.Stats)
+		r.mixed = r.mixed || s.Coverage != segments[0].Coverage
 	}
 	return r
+}
+
+// Covers reports whether each segment has the postings of just these indexes.
+func (r *Run) Covers(indexes term.Coverage) bool {
+	return !r.mixed && r.Segments[0].Coverage == indexes
 }
 
 // From returns what is left of the run at and after floor, which may be nil, and the segments that go.

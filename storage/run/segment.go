@@ -8,6 +8,7 @@ import (
 
 	"flotilla/cql/partition"
 	"flotilla/storage/row"
+	"flotilla/storage/term"
 )
 
 // Source keeps the bytes of segments.
@@ -20,10 +21,11 @@ type Source interface {
 
 // Segment describes a piece of a run. Its bytes, format 1, with numbers little-endian:
 //
-//	| block ... | filter | record of each block ... | last key of each block ... |
-//	            |------------------------- directory ----------------------------|
+//	| block ... | page of postings ... | filter | record of each block ... | last key of each block ... | head ... |
+//	                                   |------------------------------ directory --------------------------------|
 //	record: | end of block: 4 | checksum: 4 | end of last key: 4 | live until: 8 | newest timestamp: 8 |
 //
+// Each index of the table adds the pages and the head of a Postings.
 // The descriptor has the directory's checksum, and the directory has each block's, so bytes from another
 // place or time never pass.
 type Segment struct {
@@ -40,6 +42,9 @@ type Segment struct {
 type Layout struct {
 	Blocks, BlockBytes, FilterBytes uint32
 	DirectoryChecksum               uint32
+	// PostingsBytes counts the pages and the heads of postings, and Coverage names their indexes.
+	PostingsBytes, HeadBytes uint32
+	Coverage                 term.Coverage
 }
 
 const recordBytes = 28
@@ -51,6 +56,8 @@ type directory struct {
 	filter  filter
 	records []byte
 	keys    []byte
+
+	postings []*Postings
 }
 
 var serials atomic.Uint64
@@ -63,14 +70,14 @@ func (s *Segment) load(source Source) *directory {
 	if int64(len(data)) != s.Stats.Bytes {
 		panic(damaged("segment %d of run %v has %d bytes, not %d", s.Number, s.Run, len(data), s.Stats.Bytes))
 	}
-	tail := bytes.Clone(data[s.BlockBytes:])
+	tail := bytes.Clone(data[s.BlockBytes+s.PostingsBytes-s.HeadBytes:])
 	if Checksum(tail) != s.DirectoryChecksum {
 		panic(damaged("the directory of segment %d of run %v fails its checksum", s.Number, s.Run))
 	}
-	keys := s.FilterBytes + s.Blocks*recordBytes
-	d := &directory{serials.Add(1), data, tail[:s.FilterBytes], tail[s.FilterBytes:keys], tail[keys:]}
-	s.directory.Store(d)
-	return d
+	keys, heads := s.FilterBytes+s.Blocks*recordBytes, len(tail)-int(s.HeadBytes)
+	d := &directory{serials.Add(1), data, tail[:s.FilterBytes], tail[s.FilterBytes:keys], tail[keys:heads], decodePostings(tail[heads:], data)}
+	s.directory.CompareAndSwap(nil, d)
+	return s.directory.Load()
 }
 
 // Verify checks all of the segment's checksums.
@@ -78,6 +85,11 @@ func (s *Segment) Verify(source Source) {
 	d := s.load(source)
 	for i := range d.blocks() {
 		s.checkedBlock(d, i)
+	}
+	for _, p := range d.postings {
+		for i := range p.pageCount() {
+			p.checkedPage(i)
+		}
 	}
 }
 

@@ -99,3 +99,6 @@ func (c *Cluster) Announce(event cluster.MemberEvent) {
 }
 
 func (c *Cluster) Estimate(schema.TableID, token.Span) (partitions, bytes int64) { return 0, 0 }
+
+// IndexIsBuilt implements cluster.Topology.
+func (c *Cluster) IndexIsBuilt(*schema.Table, *schema.Index) bool { return true }

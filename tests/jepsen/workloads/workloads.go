@@ -33,7 +33,7 @@ type Workload struct {
 func All() []Workload {
 	return []Workload{
 		register("register", newCQLRegister), lastWriteWins(), list(), set(), counter(), bank(), batches(), deletes(), schema(),
-		view(),
+		view(), index(),
 		register("register_grpc", newGRPCRegister), register("register_go_client", newGoClientRegister),
 	}
 }
