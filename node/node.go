@@ -125,6 +125,7 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		n.shedReplicas,
 		n.balance,
 		n.keepMembership,
+		n.watchViewBuilds,
 		n.splitLargeRanges,
 	} {
 		n.workers.Go(func() { work(running) })

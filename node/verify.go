@@ -56,7 +56,7 @@ func (s adminService) Verify(ctx context.Context, _ *flotillav1.VerifyRequest) (
 		verdict.Range = r.Id
 		verdicts = append(verdicts, verdict)
 	}
-	return &flotillav1.VerifyResponse{Verdicts: verdicts}, nil
+	return &flotillav1.VerifyResponse{Verdicts: verdicts, Views: n.verifyViews(ctx)}, nil
 }
 
 // compare makes a group's replicas wait for a Hash command, proposes it, and collects their answers.

@@ -802,7 +802,9 @@ func (*VerifyRequest) Descriptor() ([]byte, []int) {
 type VerifyResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The metadata first, then the ranges in ring order.
-	Verdicts      []*Verdict `protobuf:"bytes,1,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	Verdicts []*Verdict `protobuf:"bytes,1,rep,name=verdicts,proto3" json:"verdicts,omitempty"`
+	// One for each materialized view.
+	Views         []*ViewVerdict `protobuf:"bytes,10,rep,name=views,proto3" json:"views,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +846,95 @@ func (x *VerifyResponse) GetVerdicts() []*Verdict {
 	return nil
 }
 
+func (x *VerifyResponse) GetViews() []*ViewVerdict {
+	if x != nil {
+		return x.Views
+	}
+	return nil
+}
+
+// ViewVerdict says whether a materialized view equals its table. It does if skipped and error are empty.
+type ViewVerdict struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The view's keyspace.
+	Keyspace string `protobuf:"bytes,1,opt,name=keyspace,proto3" json:"keyspace,omitempty"`
+	// The view's name.
+	View string `protobuf:"bytes,2,opt,name=view,proto3" json:"view,omitempty"`
+	// The rows that the view was found to have.
+	Rows int64 `protobuf:"varint,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	// Why it was not compared, such as a build that is under way. That is no failure.
+	Skipped string `protobuf:"bytes,4,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// The first difference, or why the comparison failed.
+	Error         string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ViewVerdict) Reset() {
+	*x = ViewVerdict{}
+	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ViewVerdict) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ViewVerdict) ProtoMessage() {}
+
+func (x *ViewVerdict) ProtoReflect() protoreflect.Message {
+	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ViewVerdict.ProtoReflect.Descriptor instead.
+func (*ViewVerdict) Descriptor() ([]byte, []int) {
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ViewVerdict) GetKeyspace() string {
+	if x != nil {
+		return x.Keyspace
+	}
+	return ""
+}
+
+func (x *ViewVerdict) GetView() string {
+	if x != nil {
+		return x.View
+	}
+	return ""
+}
+
+func (x *ViewVerdict) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *ViewVerdict) GetSkipped() string {
+	if x != nil {
+		return x.Skipped
+	}
+	return ""
+}
+
+func (x *ViewVerdict) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Verdict says whether the replicas of one range, or of the metadata, are equal.
 type Verdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -859,7 +950,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -871,7 +962,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[12]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -884,7 +975,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Verdict) GetRange() uint64 {
@@ -927,7 +1018,7 @@ type ReplicaHash struct {
 
 func (x *ReplicaHash) Reset() {
 	*x = ReplicaHash{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1030,7 @@ func (x *ReplicaHash) String() string {
 func (*ReplicaHash) ProtoMessage() {}
 
 func (x *ReplicaHash) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[13]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1043,7 @@ func (x *ReplicaHash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplicaHash.ProtoReflect.Descriptor instead.
 func (*ReplicaHash) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReplicaHash) GetAddress() string {
@@ -999,7 +1090,7 @@ type InfoRequest struct {
 
 func (x *InfoRequest) Reset() {
 	*x = InfoRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1011,7 +1102,7 @@ func (x *InfoRequest) String() string {
 func (*InfoRequest) ProtoMessage() {}
 
 func (x *InfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[14]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1024,7 +1115,7 @@ func (x *InfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InfoRequest.ProtoReflect.Descriptor instead.
 func (*InfoRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 // InfoResponse describes one node.
@@ -1056,7 +1147,7 @@ type InfoResponse struct {
 
 func (x *InfoResponse) Reset() {
 	*x = InfoResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1159,7 @@ func (x *InfoResponse) String() string {
 func (*InfoResponse) ProtoMessage() {}
 
 func (x *InfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[15]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1172,7 @@ func (x *InfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InfoResponse.ProtoReflect.Descriptor instead.
 func (*InfoResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *InfoResponse) GetNode() *NodeStatus {
@@ -1163,7 +1254,7 @@ type GarbageCollectionRequest struct {
 
 func (x *GarbageCollectionRequest) Reset() {
 	*x = GarbageCollectionRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1266,7 @@ func (x *GarbageCollectionRequest) String() string {
 func (*GarbageCollectionRequest) ProtoMessage() {}
 
 func (x *GarbageCollectionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[16]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1279,7 @@ func (x *GarbageCollectionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GarbageCollectionRequest.ProtoReflect.Descriptor instead.
 func (*GarbageCollectionRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 // GarbageCollectionResponse covers the time since the node started.
@@ -1212,7 +1303,7 @@ type GarbageCollectionResponse struct {
 
 func (x *GarbageCollectionResponse) Reset() {
 	*x = GarbageCollectionResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1315,7 @@ func (x *GarbageCollectionResponse) String() string {
 func (*GarbageCollectionResponse) ProtoMessage() {}
 
 func (x *GarbageCollectionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[17]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1328,7 @@ func (x *GarbageCollectionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GarbageCollectionResponse.ProtoReflect.Descriptor instead.
 func (*GarbageCollectionResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{17}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GarbageCollectionResponse) GetIntervalMillis() int64 {
@@ -1291,7 +1382,7 @@ type DescribeClusterRequest struct {
 
 func (x *DescribeClusterRequest) Reset() {
 	*x = DescribeClusterRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1303,7 +1394,7 @@ func (x *DescribeClusterRequest) String() string {
 func (*DescribeClusterRequest) ProtoMessage() {}
 
 func (x *DescribeClusterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[18]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1316,7 +1407,7 @@ func (x *DescribeClusterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeClusterRequest.ProtoReflect.Descriptor instead.
 func (*DescribeClusterRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{18}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 // DescribeClusterResponse describes a cluster and its schema.
@@ -1334,7 +1425,7 @@ type DescribeClusterResponse struct {
 
 func (x *DescribeClusterResponse) Reset() {
 	*x = DescribeClusterResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1437,7 @@ func (x *DescribeClusterResponse) String() string {
 func (*DescribeClusterResponse) ProtoMessage() {}
 
 func (x *DescribeClusterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[19]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1450,7 @@ func (x *DescribeClusterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeClusterResponse.ProtoReflect.Descriptor instead.
 func (*DescribeClusterResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DescribeClusterResponse) GetClusterName() string {
@@ -1396,7 +1487,7 @@ type KeyspaceReplication struct {
 
 func (x *KeyspaceReplication) Reset() {
 	*x = KeyspaceReplication{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1499,7 @@ func (x *KeyspaceReplication) String() string {
 func (*KeyspaceReplication) ProtoMessage() {}
 
 func (x *KeyspaceReplication) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[20]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1512,7 @@ func (x *KeyspaceReplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeyspaceReplication.ProtoReflect.Descriptor instead.
 func (*KeyspaceReplication) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *KeyspaceReplication) GetName() string {
@@ -1451,7 +1542,7 @@ type TableStatsRequest struct {
 
 func (x *TableStatsRequest) Reset() {
 	*x = TableStatsRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1554,7 @@ func (x *TableStatsRequest) String() string {
 func (*TableStatsRequest) ProtoMessage() {}
 
 func (x *TableStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[21]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1567,7 @@ func (x *TableStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableStatsRequest.ProtoReflect.Descriptor instead.
 func (*TableStatsRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{21}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *TableStatsRequest) GetNames() []string {
@@ -1504,7 +1595,7 @@ type TableStatsResponse struct {
 
 func (x *TableStatsResponse) Reset() {
 	*x = TableStatsResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1516,7 +1607,7 @@ func (x *TableStatsResponse) String() string {
 func (*TableStatsResponse) ProtoMessage() {}
 
 func (x *TableStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[22]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1529,7 +1620,7 @@ func (x *TableStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableStatsResponse.ProtoReflect.Descriptor instead.
 func (*TableStatsResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{22}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *TableStatsResponse) GetTables() []*TableStats {
@@ -1564,7 +1655,7 @@ type TableStats struct {
 
 func (x *TableStats) Reset() {
 	*x = TableStats{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1667,7 @@ func (x *TableStats) String() string {
 func (*TableStats) ProtoMessage() {}
 
 func (x *TableStats) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[23]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1680,7 @@ func (x *TableStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableStats.ProtoReflect.Descriptor instead.
 func (*TableStats) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{23}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TableStats) GetKeyspace() string {
@@ -1657,7 +1748,7 @@ type CompactionStatsRequest struct {
 
 func (x *CompactionStatsRequest) Reset() {
 	*x = CompactionStatsRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1760,7 @@ func (x *CompactionStatsRequest) String() string {
 func (*CompactionStatsRequest) ProtoMessage() {}
 
 func (x *CompactionStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[24]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1773,7 @@ func (x *CompactionStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactionStatsRequest.ProtoReflect.Descriptor instead.
 func (*CompactionStatsRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{24}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{25}
 }
 
 // CompactionStatsResponse lists background work.
@@ -1698,7 +1789,7 @@ type CompactionStatsResponse struct {
 
 func (x *CompactionStatsResponse) Reset() {
 	*x = CompactionStatsResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1710,7 +1801,7 @@ func (x *CompactionStatsResponse) String() string {
 func (*CompactionStatsResponse) ProtoMessage() {}
 
 func (x *CompactionStatsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[25]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1723,7 +1814,7 @@ func (x *CompactionStatsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactionStatsResponse.ProtoReflect.Descriptor instead.
 func (*CompactionStatsResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{25}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CompactionStatsResponse) GetMerges() []*Merge {
@@ -1763,7 +1854,7 @@ type Merge struct {
 
 func (x *Merge) Reset() {
 	*x = Merge{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1866,7 @@ func (x *Merge) String() string {
 func (*Merge) ProtoMessage() {}
 
 func (x *Merge) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[26]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1879,7 @@ func (x *Merge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Merge.ProtoReflect.Descriptor instead.
 func (*Merge) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{26}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Merge) GetRange() uint64 {
@@ -1855,7 +1946,7 @@ type EndpointsRequest struct {
 
 func (x *EndpointsRequest) Reset() {
 	*x = EndpointsRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1958,7 @@ func (x *EndpointsRequest) String() string {
 func (*EndpointsRequest) ProtoMessage() {}
 
 func (x *EndpointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[27]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1971,7 @@ func (x *EndpointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointsRequest.ProtoReflect.Descriptor instead.
 func (*EndpointsRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{27}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *EndpointsRequest) GetKeyspace() string {
@@ -1917,7 +2008,7 @@ type EndpointsResponse struct {
 
 func (x *EndpointsResponse) Reset() {
 	*x = EndpointsResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1929,7 +2020,7 @@ func (x *EndpointsResponse) String() string {
 func (*EndpointsResponse) ProtoMessage() {}
 
 func (x *EndpointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[28]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1942,7 +2033,7 @@ func (x *EndpointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndpointsResponse.ProtoReflect.Descriptor instead.
 func (*EndpointsResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{28}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *EndpointsResponse) GetToken() int64 {
@@ -1968,7 +2059,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1980,7 +2071,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[29]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1993,7 +2084,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{29}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{30}
 }
 
 // DrainResponse reports a step, or the end.
@@ -2009,7 +2100,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2112,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[30]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2125,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{30}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DrainResponse) GetProgress() *Progress {
@@ -2064,7 +2155,7 @@ type SplitRequest struct {
 
 func (x *SplitRequest) Reset() {
 	*x = SplitRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2167,7 @@ func (x *SplitRequest) String() string {
 func (*SplitRequest) ProtoMessage() {}
 
 func (x *SplitRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[31]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2180,7 @@ func (x *SplitRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
 func (*SplitRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{31}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SplitRequest) GetRanges() []uint64 {
@@ -2121,7 +2212,7 @@ type SplitResponse struct {
 
 func (x *SplitResponse) Reset() {
 	*x = SplitResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2133,7 +2224,7 @@ func (x *SplitResponse) String() string {
 func (*SplitResponse) ProtoMessage() {}
 
 func (x *SplitResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[32]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2146,7 +2237,7 @@ func (x *SplitResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
 func (*SplitResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{32}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SplitResponse) GetProgress() *Progress {
@@ -2187,7 +2278,7 @@ type NewRange struct {
 
 func (x *NewRange) Reset() {
 	*x = NewRange{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2199,7 +2290,7 @@ func (x *NewRange) String() string {
 func (*NewRange) ProtoMessage() {}
 
 func (x *NewRange) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[33]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2212,7 +2303,7 @@ func (x *NewRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NewRange.ProtoReflect.Descriptor instead.
 func (*NewRange) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{33}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *NewRange) GetId() uint64 {
@@ -2260,7 +2351,7 @@ type CompactRequest struct {
 
 func (x *CompactRequest) Reset() {
 	*x = CompactRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2272,7 +2363,7 @@ func (x *CompactRequest) String() string {
 func (*CompactRequest) ProtoMessage() {}
 
 func (x *CompactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[34]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2285,7 +2376,7 @@ func (x *CompactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
 func (*CompactRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{34}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CompactRequest) GetKeyspace() string {
@@ -2333,7 +2424,7 @@ type CompactResponse struct {
 
 func (x *CompactResponse) Reset() {
 	*x = CompactResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2345,7 +2436,7 @@ func (x *CompactResponse) String() string {
 func (*CompactResponse) ProtoMessage() {}
 
 func (x *CompactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[35]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2358,7 +2449,7 @@ func (x *CompactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
 func (*CompactResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{35}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CompactResponse) GetProgress() *Progress {
@@ -2400,7 +2491,7 @@ type DecommissionRequest struct {
 
 func (x *DecommissionRequest) Reset() {
 	*x = DecommissionRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2503,7 @@ func (x *DecommissionRequest) String() string {
 func (*DecommissionRequest) ProtoMessage() {}
 
 func (x *DecommissionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[36]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2516,7 @@ func (x *DecommissionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecommissionRequest.ProtoReflect.Descriptor instead.
 func (*DecommissionRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{36}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *DecommissionRequest) GetForce() bool {
@@ -2448,7 +2539,7 @@ type DecommissionResponse struct {
 
 func (x *DecommissionResponse) Reset() {
 	*x = DecommissionResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2460,7 +2551,7 @@ func (x *DecommissionResponse) String() string {
 func (*DecommissionResponse) ProtoMessage() {}
 
 func (x *DecommissionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[37]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2473,7 +2564,7 @@ func (x *DecommissionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DecommissionResponse.ProtoReflect.Descriptor instead.
 func (*DecommissionResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{37}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *DecommissionResponse) GetProgress() *Progress {
@@ -2503,7 +2594,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2515,7 +2606,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[38]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2528,7 +2619,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{38}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *RemoveNodeRequest) GetHostId() string {
@@ -2558,7 +2649,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2570,7 +2661,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[39]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2583,7 +2674,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{39}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *RemoveNodeResponse) GetProgress() *Progress {
@@ -2613,7 +2704,7 @@ type RecoverRequest struct {
 
 func (x *RecoverRequest) Reset() {
 	*x = RecoverRequest{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2625,7 +2716,7 @@ func (x *RecoverRequest) String() string {
 func (*RecoverRequest) ProtoMessage() {}
 
 func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[40]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2638,7 +2729,7 @@ func (x *RecoverRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverRequest.ProtoReflect.Descriptor instead.
 func (*RecoverRequest) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{40}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *RecoverRequest) GetLostHostIds() []string {
@@ -2672,7 +2763,7 @@ type RecoverResponse struct {
 
 func (x *RecoverResponse) Reset() {
 	*x = RecoverResponse{}
-	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2684,7 +2775,7 @@ func (x *RecoverResponse) String() string {
 func (*RecoverResponse) ProtoMessage() {}
 
 func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_flotilla_v1_admin_proto_msgTypes[41]
+	mi := &file_flotilla_v1_admin_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2697,7 +2788,7 @@ func (x *RecoverResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverResponse.ProtoReflect.Descriptor instead.
 func (*RecoverResponse) Descriptor() ([]byte, []int) {
-	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{41}
+	return file_flotilla_v1_admin_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *RecoverResponse) GetProgress() *Progress {
@@ -2789,9 +2880,17 @@ const file_flotilla_v1_admin_proto_rawDesc = "" +
 	"\x06tables\x18\x02 \x03(\tR\x06tables\"'\n" +
 	"\rFlushResponse\x12\x16\n" +
 	"\x06ranges\x18\x01 \x01(\x05R\x06ranges\"\x0f\n" +
-	"\rVerifyRequest\"B\n" +
+	"\rVerifyRequest\"r\n" +
 	"\x0eVerifyResponse\x120\n" +
-	"\bverdicts\x18\x01 \x03(\v2\x14.flotilla.v1.VerdictR\bverdicts\"k\n" +
+	"\bverdicts\x18\x01 \x03(\v2\x14.flotilla.v1.VerdictR\bverdicts\x12.\n" +
+	"\x05views\x18\n" +
+	" \x03(\v2\x18.flotilla.v1.ViewVerdictR\x05views\"\x81\x01\n" +
+	"\vViewVerdict\x12\x1a\n" +
+	"\bkeyspace\x18\x01 \x01(\tR\bkeyspace\x12\x12\n" +
+	"\x04view\x18\x02 \x01(\tR\x04view\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\x03R\x04rows\x12\x18\n" +
+	"\askipped\x18\x04 \x01(\tR\askipped\x12\x14\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\"k\n" +
 	"\aVerdict\x12\x14\n" +
 	"\x05range\x18\x01 \x01(\x04R\x05range\x12\x14\n" +
 	"\x05equal\x18\x02 \x01(\bR\x05equal\x124\n" +
@@ -2963,7 +3062,7 @@ func file_flotilla_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_flotilla_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_flotilla_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_flotilla_v1_admin_proto_goTypes = []any{
 	(NodeState)(0),                    // 0: flotilla.v1.NodeState
 	(*Progress)(nil),                  // 1: flotilla.v1.Progress
@@ -2978,96 +3077,98 @@ var file_flotilla_v1_admin_proto_goTypes = []any{
 	(*FlushResponse)(nil),             // 10: flotilla.v1.FlushResponse
 	(*VerifyRequest)(nil),             // 11: flotilla.v1.VerifyRequest
 	(*VerifyResponse)(nil),            // 12: flotilla.v1.VerifyResponse
-	(*Verdict)(nil),                   // 13: flotilla.v1.Verdict
-	(*ReplicaHash)(nil),               // 14: flotilla.v1.ReplicaHash
-	(*InfoRequest)(nil),               // 15: flotilla.v1.InfoRequest
-	(*InfoResponse)(nil),              // 16: flotilla.v1.InfoResponse
-	(*GarbageCollectionRequest)(nil),  // 17: flotilla.v1.GarbageCollectionRequest
-	(*GarbageCollectionResponse)(nil), // 18: flotilla.v1.GarbageCollectionResponse
-	(*DescribeClusterRequest)(nil),    // 19: flotilla.v1.DescribeClusterRequest
-	(*DescribeClusterResponse)(nil),   // 20: flotilla.v1.DescribeClusterResponse
-	(*KeyspaceReplication)(nil),       // 21: flotilla.v1.KeyspaceReplication
-	(*TableStatsRequest)(nil),         // 22: flotilla.v1.TableStatsRequest
-	(*TableStatsResponse)(nil),        // 23: flotilla.v1.TableStatsResponse
-	(*TableStats)(nil),                // 24: flotilla.v1.TableStats
-	(*CompactionStatsRequest)(nil),    // 25: flotilla.v1.CompactionStatsRequest
-	(*CompactionStatsResponse)(nil),   // 26: flotilla.v1.CompactionStatsResponse
-	(*Merge)(nil),                     // 27: flotilla.v1.Merge
-	(*EndpointsRequest)(nil),          // 28: flotilla.v1.EndpointsRequest
-	(*EndpointsResponse)(nil),         // 29: flotilla.v1.EndpointsResponse
-	(*DrainRequest)(nil),              // 30: flotilla.v1.DrainRequest
-	(*DrainResponse)(nil),             // 31: flotilla.v1.DrainResponse
-	(*SplitRequest)(nil),              // 32: flotilla.v1.SplitRequest
-	(*SplitResponse)(nil),             // 33: flotilla.v1.SplitResponse
-	(*NewRange)(nil),                  // 34: flotilla.v1.NewRange
-	(*CompactRequest)(nil),            // 35: flotilla.v1.CompactRequest
-	(*CompactResponse)(nil),           // 36: flotilla.v1.CompactResponse
-	(*DecommissionRequest)(nil),       // 37: flotilla.v1.DecommissionRequest
-	(*DecommissionResponse)(nil),      // 38: flotilla.v1.DecommissionResponse
-	(*RemoveNodeRequest)(nil),         // 39: flotilla.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),        // 40: flotilla.v1.RemoveNodeResponse
-	(*RecoverRequest)(nil),            // 41: flotilla.v1.RecoverRequest
-	(*RecoverResponse)(nil),           // 42: flotilla.v1.RecoverResponse
-	nil,                               // 43: flotilla.v1.KeyspaceReplication.ReplicationEntry
+	(*ViewVerdict)(nil),               // 13: flotilla.v1.ViewVerdict
+	(*Verdict)(nil),                   // 14: flotilla.v1.Verdict
+	(*ReplicaHash)(nil),               // 15: flotilla.v1.ReplicaHash
+	(*InfoRequest)(nil),               // 16: flotilla.v1.InfoRequest
+	(*InfoResponse)(nil),              // 17: flotilla.v1.InfoResponse
+	(*GarbageCollectionRequest)(nil),  // 18: flotilla.v1.GarbageCollectionRequest
+	(*GarbageCollectionResponse)(nil), // 19: flotilla.v1.GarbageCollectionResponse
+	(*DescribeClusterRequest)(nil),    // 20: flotilla.v1.DescribeClusterRequest
+	(*DescribeClusterResponse)(nil),   // 21: flotilla.v1.DescribeClusterResponse
+	(*KeyspaceReplication)(nil),       // 22: flotilla.v1.KeyspaceReplication
+	(*TableStatsRequest)(nil),         // 23: flotilla.v1.TableStatsRequest
+	(*TableStatsResponse)(nil),        // 24: flotilla.v1.TableStatsResponse
+	(*TableStats)(nil),                // 25: flotilla.v1.TableStats
+	(*CompactionStatsRequest)(nil),    // 26: flotilla.v1.CompactionStatsRequest
+	(*CompactionStatsResponse)(nil),   // 27: flotilla.v1.CompactionStatsResponse
+	(*Merge)(nil),                     // 28: flotilla.v1.Merge
+	(*EndpointsRequest)(nil),          // 29: flotilla.v1.EndpointsRequest
+	(*EndpointsResponse)(nil),         // 30: flotilla.v1.EndpointsResponse
+	(*DrainRequest)(nil),              // 31: flotilla.v1.DrainRequest
+	(*DrainResponse)(nil),             // 32: flotilla.v1.DrainResponse
+	(*SplitRequest)(nil),              // 33: flotilla.v1.SplitRequest
+	(*SplitResponse)(nil),             // 34: flotilla.v1.SplitResponse
+	(*NewRange)(nil),                  // 35: flotilla.v1.NewRange
+	(*CompactRequest)(nil),            // 36: flotilla.v1.CompactRequest
+	(*CompactResponse)(nil),           // 37: flotilla.v1.CompactResponse
+	(*DecommissionRequest)(nil),       // 38: flotilla.v1.DecommissionRequest
+	(*DecommissionResponse)(nil),      // 39: flotilla.v1.DecommissionResponse
+	(*RemoveNodeRequest)(nil),         // 40: flotilla.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),        // 41: flotilla.v1.RemoveNodeResponse
+	(*RecoverRequest)(nil),            // 42: flotilla.v1.RecoverRequest
+	(*RecoverResponse)(nil),           // 43: flotilla.v1.RecoverResponse
+	nil,                               // 44: flotilla.v1.KeyspaceReplication.ReplicationEntry
 }
 var file_flotilla_v1_admin_proto_depIdxs = []int32{
 	4,  // 0: flotilla.v1.StatusResponse.nodes:type_name -> flotilla.v1.NodeStatus
 	0,  // 1: flotilla.v1.NodeStatus.state:type_name -> flotilla.v1.NodeState
 	7,  // 2: flotilla.v1.RangesResponse.ranges:type_name -> flotilla.v1.RangeStatus
 	8,  // 3: flotilla.v1.RangeStatus.replicas:type_name -> flotilla.v1.ReplicaStatus
-	13, // 4: flotilla.v1.VerifyResponse.verdicts:type_name -> flotilla.v1.Verdict
-	14, // 5: flotilla.v1.Verdict.replicas:type_name -> flotilla.v1.ReplicaHash
-	4,  // 6: flotilla.v1.InfoResponse.node:type_name -> flotilla.v1.NodeStatus
-	4,  // 7: flotilla.v1.DescribeClusterResponse.nodes:type_name -> flotilla.v1.NodeStatus
-	21, // 8: flotilla.v1.DescribeClusterResponse.keyspaces:type_name -> flotilla.v1.KeyspaceReplication
-	43, // 9: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
-	24, // 10: flotilla.v1.TableStatsResponse.tables:type_name -> flotilla.v1.TableStats
-	27, // 11: flotilla.v1.CompactionStatsResponse.merges:type_name -> flotilla.v1.Merge
-	7,  // 12: flotilla.v1.EndpointsResponse.range:type_name -> flotilla.v1.RangeStatus
-	1,  // 13: flotilla.v1.DrainResponse.progress:type_name -> flotilla.v1.Progress
-	1,  // 14: flotilla.v1.SplitResponse.progress:type_name -> flotilla.v1.Progress
-	34, // 15: flotilla.v1.SplitResponse.made:type_name -> flotilla.v1.NewRange
-	1,  // 16: flotilla.v1.CompactResponse.progress:type_name -> flotilla.v1.Progress
-	1,  // 17: flotilla.v1.DecommissionResponse.progress:type_name -> flotilla.v1.Progress
-	1,  // 18: flotilla.v1.RemoveNodeResponse.progress:type_name -> flotilla.v1.Progress
-	1,  // 19: flotilla.v1.RecoverResponse.progress:type_name -> flotilla.v1.Progress
-	2,  // 20: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
-	5,  // 21: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
-	9,  // 22: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
-	11, // 23: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
-	15, // 24: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
-	17, // 25: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
-	19, // 26: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
-	22, // 27: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
-	25, // 28: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
-	28, // 29: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
-	32, // 30: flotilla.v1.AdminService.Split:input_type -> flotilla.v1.SplitRequest
-	35, // 31: flotilla.v1.AdminService.Compact:input_type -> flotilla.v1.CompactRequest
-	30, // 32: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
-	37, // 33: flotilla.v1.AdminService.Decommission:input_type -> flotilla.v1.DecommissionRequest
-	39, // 34: flotilla.v1.AdminService.RemoveNode:input_type -> flotilla.v1.RemoveNodeRequest
-	41, // 35: flotilla.v1.AdminService.Recover:input_type -> flotilla.v1.RecoverRequest
-	3,  // 36: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
-	6,  // 37: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
-	10, // 38: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
-	12, // 39: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
-	16, // 40: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
-	18, // 41: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
-	20, // 42: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
-	23, // 43: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
-	26, // 44: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
-	29, // 45: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
-	33, // 46: flotilla.v1.AdminService.Split:output_type -> flotilla.v1.SplitResponse
-	36, // 47: flotilla.v1.AdminService.Compact:output_type -> flotilla.v1.CompactResponse
-	31, // 48: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
-	38, // 49: flotilla.v1.AdminService.Decommission:output_type -> flotilla.v1.DecommissionResponse
-	40, // 50: flotilla.v1.AdminService.RemoveNode:output_type -> flotilla.v1.RemoveNodeResponse
-	42, // 51: flotilla.v1.AdminService.Recover:output_type -> flotilla.v1.RecoverResponse
-	36, // [36:52] is the sub-list for method output_type
-	20, // [20:36] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 4: flotilla.v1.VerifyResponse.verdicts:type_name -> flotilla.v1.Verdict
+	13, // 5: flotilla.v1.VerifyResponse.views:type_name -> flotilla.v1.ViewVerdict
+	15, // 6: flotilla.v1.Verdict.replicas:type_name -> flotilla.v1.ReplicaHash
+	4,  // 7: flotilla.v1.InfoResponse.node:type_name -> flotilla.v1.NodeStatus
+	4,  // 8: flotilla.v1.DescribeClusterResponse.nodes:type_name -> flotilla.v1.NodeStatus
+	22, // 9: flotilla.v1.DescribeClusterResponse.keyspaces:type_name -> flotilla.v1.KeyspaceReplication
+	44, // 10: flotilla.v1.KeyspaceReplication.replication:type_name -> flotilla.v1.KeyspaceReplication.ReplicationEntry
+	25, // 11: flotilla.v1.TableStatsResponse.tables:type_name -> flotilla.v1.TableStats
+	28, // 12: flotilla.v1.CompactionStatsResponse.merges:type_name -> flotilla.v1.Merge
+	7,  // 13: flotilla.v1.EndpointsResponse.range:type_name -> flotilla.v1.RangeStatus
+	1,  // 14: flotilla.v1.DrainResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 15: flotilla.v1.SplitResponse.progress:type_name -> flotilla.v1.Progress
+	35, // 16: flotilla.v1.SplitResponse.made:type_name -> flotilla.v1.NewRange
+	1,  // 17: flotilla.v1.CompactResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 18: flotilla.v1.DecommissionResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 19: flotilla.v1.RemoveNodeResponse.progress:type_name -> flotilla.v1.Progress
+	1,  // 20: flotilla.v1.RecoverResponse.progress:type_name -> flotilla.v1.Progress
+	2,  // 21: flotilla.v1.AdminService.Status:input_type -> flotilla.v1.StatusRequest
+	5,  // 22: flotilla.v1.AdminService.Ranges:input_type -> flotilla.v1.RangesRequest
+	9,  // 23: flotilla.v1.AdminService.Flush:input_type -> flotilla.v1.FlushRequest
+	11, // 24: flotilla.v1.AdminService.Verify:input_type -> flotilla.v1.VerifyRequest
+	16, // 25: flotilla.v1.AdminService.Info:input_type -> flotilla.v1.InfoRequest
+	18, // 26: flotilla.v1.AdminService.GarbageCollection:input_type -> flotilla.v1.GarbageCollectionRequest
+	20, // 27: flotilla.v1.AdminService.DescribeCluster:input_type -> flotilla.v1.DescribeClusterRequest
+	23, // 28: flotilla.v1.AdminService.TableStats:input_type -> flotilla.v1.TableStatsRequest
+	26, // 29: flotilla.v1.AdminService.CompactionStats:input_type -> flotilla.v1.CompactionStatsRequest
+	29, // 30: flotilla.v1.AdminService.Endpoints:input_type -> flotilla.v1.EndpointsRequest
+	33, // 31: flotilla.v1.AdminService.Split:input_type -> flotilla.v1.SplitRequest
+	36, // 32: flotilla.v1.AdminService.Compact:input_type -> flotilla.v1.CompactRequest
+	31, // 33: flotilla.v1.AdminService.Drain:input_type -> flotilla.v1.DrainRequest
+	38, // 34: flotilla.v1.AdminService.Decommission:input_type -> flotilla.v1.DecommissionRequest
+	40, // 35: flotilla.v1.AdminService.RemoveNode:input_type -> flotilla.v1.RemoveNodeRequest
+	42, // 36: flotilla.v1.AdminService.Recover:input_type -> flotilla.v1.RecoverRequest
+	3,  // 37: flotilla.v1.AdminService.Status:output_type -> flotilla.v1.StatusResponse
+	6,  // 38: flotilla.v1.AdminService.Ranges:output_type -> flotilla.v1.RangesResponse
+	10, // 39: flotilla.v1.AdminService.Flush:output_type -> flotilla.v1.FlushResponse
+	12, // 40: flotilla.v1.AdminService.Verify:output_type -> flotilla.v1.VerifyResponse
+	17, // 41: flotilla.v1.AdminService.Info:output_type -> flotilla.v1.InfoResponse
+	19, // 42: flotilla.v1.AdminService.GarbageCollection:output_type -> flotilla.v1.GarbageCollectionResponse
+	21, // 43: flotilla.v1.AdminService.DescribeCluster:output_type -> flotilla.v1.DescribeClusterResponse
+	24, // 44: flotilla.v1.AdminService.TableStats:output_type -> flotilla.v1.TableStatsResponse
+	27, // 45: flotilla.v1.AdminService.CompactionStats:output_type -> flotilla.v1.CompactionStatsResponse
+	30, // 46: flotilla.v1.AdminService.Endpoints:output_type -> flotilla.v1.EndpointsResponse
+	34, // 47: flotilla.v1.AdminService.Split:output_type -> flotilla.v1.SplitResponse
+	37, // 48: flotilla.v1.AdminService.Compact:output_type -> flotilla.v1.CompactResponse
+	32, // 49: flotilla.v1.AdminService.Drain:output_type -> flotilla.v1.DrainResponse
+	39, // 50: flotilla.v1.AdminService.Decommission:output_type -> flotilla.v1.DecommissionResponse
+	41, // 51: flotilla.v1.AdminService.RemoveNode:output_type -> flotilla.v1.RemoveNodeResponse
+	43, // 52: flotilla.v1.AdminService.Recover:output_type -> flotilla.v1.RecoverResponse
+	37, // [37:53] is the sub-list for method output_type
+	21, // [21:37] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_v1_admin_proto_init() }
@@ -3077,14 +3178,14 @@ func file_flotilla_v1_admin_proto_init() {
 	}
 	file_flotilla_v1_admin_proto_msgTypes[3].OneofWrappers = []any{}
 	file_flotilla_v1_admin_proto_msgTypes[7].OneofWrappers = []any{}
-	file_flotilla_v1_admin_proto_msgTypes[34].OneofWrappers = []any{}
+	file_flotilla_v1_admin_proto_msgTypes[35].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_v1_admin_proto_rawDesc), len(file_flotilla_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   43,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

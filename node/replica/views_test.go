@@ -47,7 +47,7 @@ func newBench(t *testing.T, seed uint64, replicas int) *bench {
 	t.Cleanup(store.Close)
 	for i := range replicas {
 		r := &Replica{config: Config{
-			Span: token.Ring, Path: filepath.Join(t.TempDir(), fmt.Sprint(i)), Store: store, Wake: func() {}, Logger: slog.Default(),
+			Listed: Descriptor{Span: token.Ring}, Path: filepath.Join(t.TempDir(), fmt.Sprint(i)), Store: store, Wake: func() {}, Logger: slog.Default(),
 		}}
 		b.must(r.open())
 		t.Cleanup(func() { b.must(r.Close()) })
