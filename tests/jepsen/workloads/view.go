@@ -19,6 +19,9 @@ const (
 func view() Workload {
 	const insert = `INSERT INTO jepsen.owned (k, id, owner, value) VALUES (?, ?, ?, ?)`
 	readView := func(c *Client, level gocql.Consistency, key int) ([]int64, error) {
+		if level == gocql.Serial { // which reads only one partition
+			level = gocql.Quorum
+		}
 		rows, err := c.numbers(level, `SELECT id, owner, value FROM jepsen.by_owner WHERE k = ? AND owner IN (0, 1, 2)`, key)
 		return slices.Concat(slices.SortedFunc(slices.Chunk(rows, checkers.ViewRowWidth), slices.Compare)...), err
 	}
