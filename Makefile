@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -65,6 +65,11 @@ stress: build
 # What clients see while each node in turn is stopped with SIGTERM and started again.
 rolling-restart: build
 	go run ./tests/bench -mode rolling $(ARGS)
+
+# Recall and speed of ORDER BY ... ANN OF.
+VECTORS ?= 100000
+bench-vectors: build
+	go run ./tests/bench -vectors $(VECTORS) $(ARGS)
 
 FUZZTIME ?= 1m
 fuzz:

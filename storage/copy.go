@@ -94,7 +94,10 @@ func (c *spanCopy) follow(source *file.Edition, segments int, state []byte) (lef
 			change.Removed = append(change.Removed, twin)
 		}
 	}
-	if len(change.Added)+len(change.Removed) == 0 && state == nil {
+	if leftBytes == 0 {
+		leftBytes = c.followPieces(source, change, segments-len(change.Added))
+	}
+	if len(change.Added)+len(change.Removed)+len(change.AddedPieces)+len(change.RemovedPieces) == 0 && state == nil {
 		return leftBytes, nil
 	}
 	edition, err := c.file.Commit(c.edition, change)

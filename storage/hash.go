@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"encoding/binary"
 	"runtime/debug"
 
@@ -33,7 +34,8 @@ func (r *Range) Hash() func() (uint64, error) {
 		for i, id := range ids {
 			w.sources, w.droppedColumns, w.clock, w.whole = tables[i], dropped[i], clock, true
 			hashTable(digest, id, w)
-			if err := checkIndexes(r.describe(id), &tables[i], clock); err != nil {
+			table := r.describe(id)
+			if err := cmp.Or(checkIndexes(table, &tables[i], clock), checkPieces(table, &tables[i], clock)); err != nil {
 				return 0, err
 			}
 		}

@@ -24,7 +24,10 @@ func (r *Range) describe(id schema.TableID) *schema.Table {
 }
 
 // TablesChanged says that Hooks.Table has other answers, so that indexes may have to be built.
-func (r *Range) TablesChanged() { wake(r.store.mergeDue) }
+func (r *Range) TablesChanged() {
+	wake(r.store.mergeDue)
+	wake(r.store.vectorsDue)
+}
 
 // planBuild returns a merge that rewrites one run whose postings are not those of its table's indexes, or nil.
 func (r *Range) planBuild(v *view) *merge {

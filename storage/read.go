@@ -17,6 +17,7 @@ import (
 type reader struct {
 	liveRows
 	collector eval.Collector
+	vectors   vectorSearch
 
 	candidates candidates
 	last       []byte // the key at which candidates end, or nil
@@ -57,6 +58,8 @@ func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Mi
 	}
 
 	switch {
+	case read.Nearest != nil:
+		err = rd.searchNearest(r, v, read)
 	case mayUseIndex && rd.usesIndex(read, r.store.tuning.unindexedRows):
 		rd.sendCandidates()
 	case read.Key == nil:
@@ -75,7 +78,9 @@ func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Mi
 	if mayUseIndex {
 		rd.closeIndex()
 	}
-	page, err = rd.collector.Page()
+	if err == nil {
+		page, err = rd.collector.Page()
+	}
 	rd.close()
 	readers.Put(rd)
 	return page, err

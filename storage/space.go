@@ -26,6 +26,7 @@ func (s *Store) rest() {
 			s.resting.Store(false)
 			wake(s.flushDue)
 			wake(s.mergeDue)
+			wake(s.vectorsDue)
 		})
 	}
 }

@@ -41,6 +41,8 @@ type tuning struct {
 	stepSegments, stepEntries int
 	// A read that passes this many dead rows in a row remembers where they are.
 	gapRows int
+	// A piece of short vectors is bounded by their number, which sets the time of its build.
+	pieceVectors int
 	// Filtering this many rows of a partition costs about as much as asking an index.
 	unindexedRows int
 }
@@ -50,6 +52,7 @@ var defaultTuning = tuning{
 	stepSegments:  16,
 	stepEntries:   500_000,
 	gapRows:       16,
+	pieceVectors:  1 << 17,
 	unindexedRows: 128,
 }
 
@@ -70,9 +73,9 @@ type Store struct {
 	freed  sync.Cond // heldBytes fell
 	ranges []*Range  // replaced, never changed
 
-	flushDue, mergeDue chan struct{}
-	closed             chan struct{}
-	workers            sync.WaitGroup
+	flushDue, mergeDue, vectorsDue chan struct{}
+	closed                         chan struct{}
+	workers                        sync.WaitGroup
 }
 
 // NewStore starts a store.
@@ -85,6 +88,7 @@ func NewStore(options Options) *Store {
 func (s *Store) start() {
 	s.workers.Go(func() { s.work(s.flushDue, s.flushOne) })
 	s.workers.Go(func() { s.work(s.mergeDue, s.mergeRound) })
+	s.workers.Go(func() { s.work(s.vectorsDue, s.vectorRound) })
 	s.workers.Go(s.keepUp)
 }
 
@@ -97,6 +101,7 @@ func newStore(options Options, tuning tuning) *Store {
 		cache:      run.NewCache(budget / 2),
 		flushDue:   make(chan struct{}, 1),
 		mergeDue:   make(chan struct{}, 1),
+		vectorsDue: make(chan struct{}, 1),
 		closed:     make(chan struct{}),
 	}
 	s.freed.L = &s.mu

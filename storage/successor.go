@@ -212,5 +212,8 @@ func usedBytes(edition *file.Edition) int64 {
 			}
 		}
 	}
+	for _, p := range edition.Pieces {
+		used += int64(p.Bytes) + file.PageBytes
+	}
 	return used
 }

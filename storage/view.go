@@ -30,7 +30,9 @@ type generation struct {
 	dropped atomic.Pointer[[]schema.TableID]
 	columns atomic.Pointer[columnsByTable] // dropped
 	gaps    gapCache
-	indexes bufferedIndexes
+	// searched counts the rows here that searches by vector have read.
+	searched atomic.Int64
+	indexes  bufferedIndexes
 }
 
 func (g *generation) droppedTables() []schema.TableID {
@@ -117,6 +119,7 @@ func (r *Range) commit(plan func(*file.Contents) *file.Change) error {
 		}
 	})
 	old.edition.Release()
+	wake(r.store.vectorsDue)
 	return nil
 }
 

@@ -52,6 +52,7 @@ type Collector struct {
 	sortedChoices [][][]byte
 	folded        []foldedFilter // one for each filter
 
+	ranking           ranking
 	page              partition.Page
 	matched, examined int
 	stopped           bool
@@ -95,6 +96,9 @@ func (c *Collector) Reset(table *schema.Table, read *partition.Read, now partiti
 		default:
 			c.view.err = fmt.Errorf("a fold names output %d of %d", fold.Output, len(c.outputs))
 		}
+	}
+	if read.Nearest != nil {
+		c.resetRanking()
 	}
 	c.stopped = c.view.err != nil
 }
@@ -246,6 +250,10 @@ func (c *Collector) passes(ofRow bool) bool {
 func (c *Collector) emit() {
 	c.matched++
 	c.partitionRows++
+	if c.read.Nearest != nil {
+		c.rank()
+		return
+	}
 	for i, fold := range c.read.Folds {
 		var value []byte
 		if fold.Kind != partition.CountRows {
@@ -273,7 +281,7 @@ func (c *Collector) partitionFull() bool {
 
 func (c *Collector) pageFull() bool {
 	return c.read.Limit > 0 && c.matched >= c.read.Limit ||
-		len(c.page.Rows) >= maxPageBytes || c.examined >= maxExamined || c.view.err != nil
+		len(c.page.Rows) >= maxPageBytes || c.examined >= maxExamined && c.read.Nearest == nil || c.view.err != nil
 }
 
 // stop ends the page behind a row, or behind the whole partition.
@@ -295,6 +303,9 @@ func (c *Collector) Page() (partition.Page, error) {
 	page := c.page
 	if c.view.err != nil {
 		return partition.Page{}, c.view.err
+	}
+	if c.read.Nearest != nil {
+		return c.rankedPage(), nil
 	}
 	if len(c.aggregators) > 0 && c.matched > 0 {
 		for i := range c.aggregators {

@@ -5,7 +5,8 @@ import "flotilla/api/token"
 // Reads and their answers, format 1.
 //
 //	read      | consistency | table | flags: 1 | key: bytes | token: 8 | span: 16? | [slice] | [predicate] |
-//	          | [output] | [fold] | after: position? | limit | limit per partition |
+//	          | [output] | [fold] | after: position? | nearest? | limit | limit per partition |
+//	nearest   | column | vector: bytes | count |
 //	slice     | start: bytes | end: bytes |
 //	fold      | kind: 1 | output |
 //	position  | key: bytes | clustering: bytes | partition done: 1 | partition rows |
@@ -15,13 +16,14 @@ const (
 	isDistinct
 	hasSpan
 	hasAfter
+	hasNearest
 	allReadFlags = 1<<iota - 1
 )
 
 // AppendRead appends r to dst.
 func AppendRead(dst []byte, r *Read) []byte {
 	flags := flag(r.Reverse, isReverse) | flag(r.Distinct, isDistinct) |
-		flag(r.Span != token.Span{}, hasSpan) | flag(r.After != nil, hasAfter)
+		flag(r.Span != token.Span{}, hasSpan) | flag(r.After != nil, hasAfter) | flag(r.Nearest != nil, hasNearest)
 	dst = append(appendTable(appendNumber(dst, r.Consistency), r.Table), flags)
 	dst = appendFixed(appendBytes(dst, r.Key), r.Token)
 	if flags&hasSpan != 0 {
@@ -38,6 +40,9 @@ func AppendRead(dst []byte, r *Read) []byte {
 	}
 	if r.After != nil {
 		dst = AppendPosition(dst, r.After)
+	}
+	if r.Nearest != nil {
+		dst = appendNearest(dst, r.Nearest)
 	}
 	return appendNumber(appendNumber(dst, r.Limit), r.PerPartitionLimit)
 }
@@ -62,6 +67,9 @@ func DecodeRead(src []byte, r *Read) (rest []byte, err error) {
 	}
 	if r.After = optional(flags&hasAfter != 0, r.After); r.After != nil {
 		d.position(r.After)
+	}
+	if r.Nearest = optional(flags&hasNearest != 0, r.Nearest); r.Nearest != nil {
+		d.nearest(r.Nearest)
 	}
 	r.Limit, r.PerPartitionLimit = d.int(), d.int()
 	return d.finish()

@@ -24,6 +24,8 @@ type Read struct {
 	Outputs  []Output
 	// Folds, if any, reduce the page to one row of partial aggregates over Outputs.
 	Folds []Fold
+	// Nearest, unless nil, makes this a search by vector, which has no Folds, After or Limit.
+	Nearest *Nearest
 
 	// After resumes behind the last row of an earlier page.
 	After *Position

@@ -28,6 +28,7 @@ type Select struct {
 	Warning string
 
 	where                    *where
+	nearest                  *nearest
 	distinct, reverse        bool
 	folds                    []partition.Fold
 	limit, perPartitionLimit *expr.Expr
@@ -42,7 +43,7 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 		return nil, err
 	}
 	selected := s.selectedColumns()
-	rules := whereRules{verb: selectVerb, onlyStatics: onlyStaticsAmong(selected), allowFiltering: tree.AllowFiltering}
+	rules := whereRules{verb: selectVerb, onlyStatics: onlyStaticsAmong(selected), allowFiltering: tree.AllowFiltering || ordersByNearness(tree)}
 	if s.where, err = planWhere(c, tree.Where, rules); err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 	if err := s.planGrouping(c, tree.GroupBy); err != nil {
 		return nil, err
 	}
-	if err := s.planOrder(tree.OrderBy, tree.AllowFiltering); err != nil {
+	if err := s.planOrder(c, tree); err != nil {
 		return nil, err
 	}
 	if err := s.planLimits(c, tree); err != nil {
@@ -170,6 +171,11 @@ func (s *Select) Bind(q *Query, values [][]byte) (err error) {
 	}
 	if err := s.bindLimits(q); err != nil {
 		return err
+	}
+	if s.nearest != nil {
+		if err := s.bindNearest(q); err != nil {
+			return err
+		}
 	}
 	if s.where.restricts(schema.Clustering) {
 		if read.Slices, err = s.where.bindSlices(env, &q.memory); err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"flotilla/cql/cqlerr"
+	"flotilla/cql/expr"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
@@ -53,7 +54,11 @@ func (k keyOutputs) appendKey(dst []byte, row [][]byte) []byte {
 	return dst
 }
 
-func (s *Select) planOrder(orderings []syntax.Ordering, allowFiltering bool) error {
+func (s *Select) planOrder(c *expr.Compiler, tree *syntax.Select) error {
+	if ordersByNearness(tree) {
+		return s.planNearest(c, tree)
+	}
+	orderings := tree.OrderBy
 	if len(orderings) == 0 {
 		return nil
 	}
@@ -64,8 +69,6 @@ func (s *Select) planOrder(orderings []syntax.Ordering, allowFiltering bool) err
 		switch {
 		case err != nil:
 			return err
-		case ordering.Nearest != nil:
-			return cqlerr.Invalidf("ORDER BY ... ANN OF needs a vector index, and %s has none", column.Name)
 		case column.Role != schema.Clustering:
 			return cqlerr.Invalidf("ORDER BY takes only clustering columns, and %s is not one", column.Name)
 		case !slices.Contains(columns, column):
@@ -76,7 +79,7 @@ func (s *Select) planOrder(orderings []syntax.Ordering, allowFiltering bool) err
 	if s.where.isScan() {
 		return cqlerr.Invalidf("ORDER BY needs the partition key (%s) to be restricted by = or IN", columnNames(s.Table.PartitionKey, ", "))
 	}
-	if !allowFiltering && s.where.usesIndex() {
+	if !tree.AllowFiltering && s.where.usesIndex() {
 		return needsFiltering("ORDER BY with 2ndary indexes is not supported")
 	}
 	if err := s.checkKeyOrder("ORDER BY", columns, s.Table.Clustering); err != nil {

@@ -85,6 +85,11 @@ func (w *Write) Bind(b *BoundWrite, level partition.Consistency, timestamp parti
 			return err
 		}
 	}
+	for i, table := range b.tables {
+		if err := CheckVectors(table, &b.Mutations[i]); err != nil {
+			return err
+		}
+	}
 	b.Consistency, b.Kind = level, w.kind(len(b.Mutations))
 	switch {
 	case w.Report != nil && len(b.Mutations) != 1:

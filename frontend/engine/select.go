@@ -61,6 +61,10 @@ func (s *selectStatement) execute(call *Call) {
 		call.fail(err)
 		return
 	}
+	if r.query.Read.Nearest != nil {
+		call.background(r.readNearest)
+		return
+	}
 	if !s.rowForRow || len(r.query.Keys) != 1 {
 		call.background(r.readAll)
 		return

@@ -25,6 +25,8 @@ type Contents struct {
 	State []byte
 	Clock partition.Micros
 	Trees map[schema.TableID]Tree
+	// Pieces are the vector indexes, in the order in which they were built.
+	Pieces []*Piece
 }
 
 // Tree is one table's runs, newest first.
@@ -74,11 +76,15 @@ func (e *Edition) Release() {
 
 // SegmentBytes implements run.Source. The bytes outlive this edition: a segment is alone in its bucket, so
 // bbolt never moves its pages until it is deleted. Only a small bucket lives in its parent's page, and moves.
-func (e *Edition) SegmentBytes(s *run.Segment) (data []byte) {
+func (e *Edition) SegmentBytes(s *run.Segment) []byte {
+	return e.largeValue(segmentName(s.Run, s.Number))
+}
+
+func (e *Edition) largeValue(name []byte) (data []byte) {
 	e.lookup.Lock()
 	defer e.lookup.Unlock()
 	err := e.file.guard(func() error {
-		if bucket := e.tx.Bucket(segmentsBucket).Bucket(segmentName(s.Run, s.Number)); bucket != nil {
+		if bucket := e.tx.Bucket(segmentsBucket).Bucket(name); bucket != nil {
 			if data = bucket.Get(valueKey); bucket.Root() == 0 && len(data) < PageBytes {
 				data = bytes.Clone(data)
 			}
@@ -131,6 +137,9 @@ func (e *Edition) Verify() (err error) {
 			}
 		}
 	}
+	for _, p := range contents.Pieces {
+		p.Index(e).Verify()
+	}
 	return err
 }
 
@@ -150,6 +159,9 @@ type Change struct {
 	Trees   map[schema.TableID]Tree
 	Added   []run.Built
 	Removed []*run.Segment
+	// Pieces that no longer serve a run go without being listed.
+	AddedPieces   []BuiltPiece
+	RemovedPieces []*Piece
 }
 
 // Commit makes a change to the newest edition durable, and returns the next one.

@@ -16,10 +16,10 @@ import (
 
 // The file, format 1. A sealed value ends with the checksum of its name and itself.
 //
-//	manifest     v     sealed JSON: the format, the clock, and each table's runs
+//	manifest     v     sealed JSON: the format, the clock, each table's runs, and the pieces of vector indexes
 //	state        v     sealed: the owner's state
 //	descriptors  name  sealed: | descriptor | first key | last key |
-//	segments     name  a bucket whose one value, v, is the segment
+//	segments     name  a bucket whose one value, v, is the segment or the piece
 //
 //	name: | table: 4 | run: 8 | segment: 4 |
 //
@@ -41,6 +41,7 @@ type manifest struct {
 	Runs []manifestRun `json:"runs"`
 
 	DroppedColumns map[schema.TableID][]schema.ColumnID `json:"dropped_columns,omitempty"`
+	Pieces         []PieceDescriptor                    `json:"pieces,omitempty"`
 }
 
 type manifestRun struct {
@@ -104,6 +105,9 @@ func writeChange(tx *bolt.Tx, change *Change, contents *Contents) error {
 			return err
 		}
 	}
+	if err := changePieces(segments, change, contents); err != nil {
+		return err
+	}
 	if change.Checkpoint {
 		if err := putSealed(tx.Bucket(stateBucket), valueKey, contents.State); err != nil {
 			return err
@@ -117,6 +121,9 @@ func writeChange(tx *bolt.Tx, change *Change, contents *Contents) error {
 		for _, r := range tree.Runs {
 			m.Runs = append(m.Runs, manifestRun{table, r.ID.Number, r.Segments[0].Number, uint32(len(r.Segments)), r.Floor, tree.Dropped})
 		}
+	}
+	for _, p := range contents.Pieces {
+		m.Pieces = append(m.Pieces, p.PieceDescriptor)
 	}
 	encoded, err := json.Marshal(m)
 	if err != nil {
@@ -164,6 +171,9 @@ func readContents(tx *bolt.Tx) (Contents, error) {
 		}
 		runs := append(contents.Trees[id.Table].Runs, run.New(id, segments, listed.Floor))
 		contents.Trees[id.Table] = Tree{Runs: runs, Dropped: listed.Dropped, DroppedColumns: m.DroppedColumns[id.Table]}
+	}
+	for _, listed := range m.Pieces {
+		contents.Pieces = append(contents.Pieces, &Piece{PieceDescriptor: listed})
 	}
 	contents.State, err = getSealed(tx, stateBucket, valueKey)
 	return contents, err

@@ -75,6 +75,14 @@ func (r *Run) From(floor []byte) (rest *Run, gone []*Segment) {
 	return New(r.ID, r.Segments[first:], floor), r.Segments[:first]
 }
 
+// Start returns a key that is at or before the run's first, and after any that no longer counts.
+func (r *Run) Start() []byte {
+	if first := r.Segments[0].First; bytes.Compare(first, r.Floor) > 0 {
+		return first
+	}
+	return r.Floor
+}
+
 // Search returns the index of the first segment that ends at or after key, or the number of segments.
 func (r *Run) Search(key []byte) int {
 	position := row.Position(key)

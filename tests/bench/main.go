@@ -30,6 +30,7 @@ type settings struct {
 	only       string
 	login, tls bool
 	mode       string
+	vectors    string
 
 	binary, listen, dataParent string
 	flotilla, cassandra        location
@@ -46,6 +47,8 @@ func main() {
 	s, err := parseFlags()
 	if err == nil && s.mode != "" {
 		err = measureStress(ctx, s)
+	} else if err == nil && s.vectors != "" {
+		err = measureVectors(ctx, s)
 	} else if err == nil && s.scaleRows > 0 {
 		err = measureScale(ctx, s)
 	} else if err == nil {
@@ -69,6 +72,7 @@ func parseFlags() (s settings, err error) {
 	flag.BoolVar(&s.login, "login", false, "make Flotilla require a login; with no -cassandra, an open Flotilla on the next three addresses is the other side")
 	flag.BoolVar(&s.tls, "tls", false, "likewise for TLS, to clients and between nodes")
 	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections")
+	flag.StringVar(&s.vectors, "vectors", "", "instead, measure search by vector on this many made-up embeddings, or on those in an fvecs file")
 	flag.StringVar(&s.binary, "binary", "bin/flotilla", "the Flotilla to start")
 	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its three addresses")
 	flag.StringVar(&s.dataParent, "data", os.TempDir(), "where to make its data folder, which must be on a real disk")
