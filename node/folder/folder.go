@@ -43,6 +43,7 @@ func Open(path string) (*Folder, error) {
 		err = fmt.Errorf("the data folder %s %w", path, ErrLocked)
 	}
 	if err == nil {
+		_, _ = fmt.Fprintf(lock, "%-10d\n", os.Getpid()) // it is only for operators, and the disk may be full
 		err = f.loadIdentity()
 	}
 	if err != nil {

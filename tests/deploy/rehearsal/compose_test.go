@@ -74,8 +74,10 @@ func TestCompose(t *testing.T) {
 			t.Setenv("CQL2", others[0])
 			t.Setenv("CQL3", others[1])
 			composeUp(t)
+			usedByGo := 3
 			if others[0] == "" {
 				others = [2]string{"127.0.0.1:9052", "127.0.0.1:9062"}
+				usedByGo = 1 // it tells nodes apart by address alone
 			}
 			// The containers' own addresses work from here too, so it matters which ones were used.
 			want := "3 127.0.0.1:9042 " + others[0] + " " + others[1]
@@ -92,7 +94,7 @@ func TestCompose(t *testing.T) {
 				rows := session.Query(`SELECT host_id FROM system.local`).Iter()
 				rows.Scan(&id)
 				check(t, rows.Close())
-				if reached[id] = rows.Host().ConnectAddressAndPort(); !strings.Contains(want, reached[id]) || len(reached) < 3 {
+				if reached[id] = rows.Host().ConnectAddressAndPort(); !strings.Contains(want, reached[id]) || len(reached) < usedByGo {
 					return fmt.Errorf("the Go driver reached %v, want %s", reached, want)
 				}
 				return nil
