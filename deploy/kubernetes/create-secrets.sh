@@ -6,8 +6,9 @@ set -euo pipefail
 namespace=$1 folder=$2
 
 # A second authority would part the pods that have it from those that do not.
-if [[ ! -e $folder/ca.pem && $(kubectl get --namespace "$namespace" secret flotilla-certs --ignore-not-found --output name) ]]; then
-  echo "$0: $namespace has certificates already: give the folder that they were made in" >&2
+authority=$(kubectl get --namespace "$namespace" secret flotilla-certs --ignore-not-found --output 'jsonpath={.data.ca\.pem}')
+if [[ $authority ]] && ! base64 --decode <<< "$authority" | cmp -s - "$folder/ca.pem"; then
+  echo "$0: $namespace has certificates from another authority: give the folder that they were made in" >&2
   exit 1
 fi
 

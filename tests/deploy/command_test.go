@@ -1,12 +1,18 @@
 package deploy
 
 import (
+	"fmt"
 	"net/netip"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+
+	pb "flotilla/api/flotillav1"
 	"flotilla/tests/harness"
 )
 
@@ -20,7 +26,7 @@ func check(t *testing.T, err error) {
 func TestClientsAreToldTheAdvertisedAddresses(t *testing.T) {
 	c := harness.New(t, harness.Options{Nodes: 3})
 	mapped := c.Nodes[2].Address + "0"
-	c.Nodes[1].Flags = append(c.Nodes[1].Flags, "--advertise", mapped+":19042")
+	c.Nodes[1].Flags = append(c.Nodes[1].Flags, "--advertise", mapped+":19042", "--advertise-grpc", mapped+":19043")
 	c.Nodes[2].Flags = append(c.Nodes[2].Flags, "--advertise", mapped)
 	c.StartAll()
 	session := harness.Connect(t, c.Nodes[0].Address)
@@ -32,6 +38,17 @@ func TestClientsAreToldTheAdvertisedAddresses(t *testing.T) {
 			t.Errorf("%s is advertised at %s, want %s", peer, got, want)
 		}
 	}
+	conn, err := grpc.NewClient(c.Nodes[0].Address+":9043", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	check(t, err)
+	defer conn.Close()
+	harness.Eventually(t, func() error {
+		ring, err := pb.NewPartitionServiceClient(conn).Ring(t.Context(), &pb.RingRequest{})
+		check(t, err)
+		if !slices.Contains(ring.Addresses, mapped+":19043") || !slices.Contains(ring.Addresses, mapped+":9043") {
+			return fmt.Errorf("gRPC clients are told %v", ring.Addresses)
+		}
+		return nil
+	})
 	if output, err := c.Nodes[1].Run("verify"); err != nil {
 		t.Errorf("a node must serve where it listens: %v\n%s", err, output)
 	}

@@ -118,6 +118,11 @@ func TestSmallImage(t *testing.T) {
 	process.Terminate()
 	<-process.Exited
 	check(t, process.Err)
+
+	again := &sandbox.Container{Image: small, Hostnames: []string{"6a7b8c9d0e1f"}, Mounts: c.Mounts}
+	start(t, again)
+	awaitReady(t, again)
+	mustHold(t, run(t, "cqlsh", again.Host.IP, "-e", "SELECT word FROM k.t"), "ahoy")
 }
 
 func TestCqlshImage(t *testing.T) {

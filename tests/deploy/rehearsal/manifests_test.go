@@ -38,7 +38,7 @@ func TestManifests(t *testing.T) {
 		t.Error("a second run must renew the certificates, keep the password, and store no authority's key")
 	}
 	refusal, _ = exec.Command("deploy/kubernetes/create-secrets.sh", namespace, t.TempDir()).CombinedOutput()
-	mustHold(t, string(refusal), "has certificates already")
+	mustHold(t, string(refusal), "has certificates from another authority")
 }
 
 func TestSmokeScript(t *testing.T) {
