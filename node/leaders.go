@@ -11,11 +11,14 @@ import (
 
 // Leaders implements cluster.Ring.
 func (n *Node) Leaders() []cluster.Leader {
-	ranges := n.Layout().Ranges
-	leaders := make([]cluster.Leader, len(ranges))
-	for i, r := range ranges {
+	layout := n.Layout()
+	leaders := make([]cluster.Leader, len(layout.Ranges))
+	for i, r := range layout.Ranges {
 		end := ring.Span(r).End
-		leaders[i] = cluster.Leader{End: end, GRPC: n.grpcAddress(n.Leader(end))}
+		leaders[i].End = end
+		if leader := n.Leader(end); ring.Announced(ring.Member(layout, string(leader))) { // or its port may be closed
+			leaders[i].GRPC = n.grpcAddress(leader)
+		}
 		if local := n.replicas.get(raftgroup.GroupID(r.Id)); local != nil {
 			leaders[i].TimeMicros = local.TimeMicros()
 		}

@@ -108,9 +108,8 @@ func (n *Node) publish(ctx context.Context, news []report) {
 
 func (n *Node) step(ctx context.Context, layout *peerpb.Layout, r *peerpb.Range, group *raftgroup.Group) {
 	leader := ring.Leader{
-		ID:        string(n.self),
-		Reachable: n.reachable,
-		KeepsUp:   func(node string) bool { return group.KeepsUp(raftgroup.NodeID(node)) },
+		ID:      string(n.self),
+		KeepsUp: func(node string) bool { return group.KeepsUp(raftgroup.NodeID(node)) },
 	}
 	if r.Id == ring.MetadataID {
 		leader.Observers = ring.IDs(layout.Members)

@@ -26,9 +26,11 @@ import (
 )
 
 const (
-	firstPause    = 10 * time.Millisecond
-	longestPause  = 250 * time.Millisecond
-	reportWaiting = 5 * time.Second
+	firstPause   = 10 * time.Millisecond
+	longestPause = 250 * time.Millisecond
+	// Members dial a missing peer about every 100 ms.
+	listenForPeers = 300 * time.Millisecond
+	reportWaiting  = 5 * time.Second
 )
 
 // Formation is one node's part in forming a cluster. It also answers the other nodes' greetings.
@@ -112,13 +114,10 @@ func (f *Formation) checkFolder(ctx context.Context, genesis *peerpb.Layout) err
 
 // advance acts on one round of answers. It returns neither a layout nor an error while it must wait.
 func (f *Formation) advance(ctx context.Context, answers []*peerpb.HelloResponse) (*peerpb.Layout, error) {
-	identity := f.folder.Identity()
-	if len(answers) == 0 && identity.Decommissioned {
-		return nil, fmt.Errorf("the node in %s was decommissioned: pass --join to join a cluster again, or empty the folder to found one", f.folder.Path())
-	}
 	if len(answers) == 0 {
-		return f.found(ctx, []string{f.self.PeerAddress}, []*peerpb.Greeting{f.greeting()})
+		return f.foundAlone(ctx)
 	}
+	identity := f.folder.Identity()
 	f.obstacle = "a cluster forms once every node in --join answers and has that list"
 	var greetings []*peerpb.Greeting
 	for i, answer := range answers {
@@ -142,6 +141,17 @@ func (f *Formation) advance(ctx context.Context, answers []*peerpb.HelloResponse
 		return nil, nil
 	}
 	return f.found(ctx, f.self.Join, greetings)
+}
+
+// foundAlone first listens for former peers: the node that a cluster grew from may never have been given a list.
+func (f *Formation) foundAlone(ctx context.Context) (*peerpb.Layout, error) {
+	if f.folder.Identity().Decommissioned {
+		return nil, fmt.Errorf("the node in %s was decommissioned: pass --join to join a cluster again, or empty the folder to found one", f.folder.Path())
+	}
+	if time.Sleep(listenForPeers); f.directory.Called() {
+		return nil, fmt.Errorf("a running cluster knows %s as one of its nodes, and the data folder is new: pass --join to replace that node", f.self.PeerAddress)
+	}
+	return f.found(ctx, []string{f.self.PeerAddress}, []*peerpb.Greeting{f.greeting()})
 }
 
 func (f *Formation) found(ctx context.Context, names []string, greetings []*peerpb.Greeting) (*peerpb.Layout, error) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -43,6 +44,7 @@ type Directory struct {
 	self        string
 	dial        Dialer
 	credentials credentials.TransportCredentials
+	called      atomic.Bool
 
 	mu     sync.Mutex
 	layout *peerpb.Layout // the newest heard of, or nil

@@ -36,12 +36,18 @@ func header(ctx context.Context, name string) string {
 // Caller returns the member that made a call.
 func Caller(ctx context.Context) raftgroup.NodeID { return raftgroup.NodeID(header(ctx, fromHeader)) }
 
+// Called tells whether a member of any cluster has called this node, and so takes it for a peer.
+func (d *Directory) Called() bool { return d.called.Load() }
+
 // NewServer returns a server for the peer port. Greetings aside, it answers only members, and only
 // once open is closed.
 func (d *Directory) NewServer(open <-chan struct{}) *grpc.Server {
 	admit := func(ctx context.Context, method string) error {
 		if strings.HasPrefix(method, "/"+peerpb.MembershipService_ServiceDesc.ServiceName+"/") {
 			return nil
+		}
+		if header(ctx, clusterHeader) != "" && !d.called.Load() {
+			d.called.Store(true)
 		}
 		select {
 		case <-open:

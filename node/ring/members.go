@@ -50,6 +50,7 @@ func Admit(layout *peerpb.Layout, newcomer *peerpb.Member, reachable func(string
 		return err
 	}
 	newcomer.State, newcomer.Tokens = Joining, nil
+	layout.Members = slices.DeleteFunc(layout.Members, func(m *peerpb.Member) bool { return m.Name == newcomer.Name && m.State == Left })
 	namesake := slices.IndexFunc(layout.Members, func(m *peerpb.Member) bool { return m.Name == newcomer.Name && len(m.Tokens) > 0 })
 	switch {
 	case namesake < 0:
@@ -97,11 +98,12 @@ func Retire(layout *peerpb.Layout, member *peerpb.Member, state peerpb.MemberSta
 		return fmt.Errorf("%d of its ranges have no majority, so they cannot move: "+
 			"bring their nodes back or, if those are lost for good, see flotilla recover", stuck)
 	}
+	replicated := slices.ContainsFunc(layout.Ranges, func(r *peerpb.Range) bool { return len(r.Replicas) > 1 })
 	others := without(IDs(staying(layout)), []string{member.Id})
 	switch up := count(others, reachable); {
 	case len(others) == 0:
 		return errors.New("it is the cluster's last node, so its data has nowhere to go")
-	case len(others) == MaxReplicas-1 && stays(member) && !force:
+	case len(others) == MaxReplicas-1 && replicated && stays(member) && !force:
 		return fmt.Errorf("%d nodes would stay, which keep one replica of each range instead of %d: "+
 			"add a node first, or pass --force to accept that", len(others), MaxReplicas)
 	case up < replicasAmong(len(others)):

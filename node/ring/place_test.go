@@ -80,7 +80,7 @@ func (m *model) settle() {
 
 func (m *model) move(r *peerpb.Range) {
 	for count(r.Replicas, m.reachable) > len(r.Replicas)/2 {
-		leader := Leader{ID: r.Replicas[slices.IndexFunc(r.Replicas, m.reachable)], Reachable: m.reachable, KeepsUp: m.reachable}
+		leader := Leader{ID: r.Replicas[slices.IndexFunc(r.Replicas, m.reachable)], KeepsUp: m.reachable}
 		if r.Id == MetadataID {
 			leader.Observers = IDs(m.Members)
 		}

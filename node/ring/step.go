@@ -27,14 +27,13 @@ func (a Action) String() string {
 type Leader struct {
 	ID string
 	// Observers are nodes that stay in the group as learners unless they are to vote.
-	Observers          []string
-	Reachable, KeepsUp func(node string) bool
+	Observers []string
+	KeepsUp   func(node string) bool
 }
 
 // NextStep returns the one change that brings a group nearer to its target.
 //  1. No voter changes until every newcomer has caught up, so one voter becomes three without resting at two.
-//  2. A dead voter goes before a newcomer is promoted, and a live one after: the majority is never harder to reach
-//     than it must be.
+//  2. Newcomers are promoted before any voter goes, so a crash between two steps never leaves fewer voters.
 //  3. A voter goes only if a majority of the rest keeps up.
 func NextStep(r *peerpb.Range, leader Leader) (Action, string) {
 	wanted := slices.Concat(r.Target, leader.Observers)
@@ -48,18 +47,18 @@ func NextStep(r *peerpb.Range, leader Leader) (Action, string) {
 	if count(incoming, leader.KeepsUp) < len(incoming) {
 		return Wait, ""
 	}
+	if len(incoming) > 0 {
+		return Promote, incoming[0]
+	}
 	for _, node := range outgoing {
 		rest := without(r.Replicas, []string{node})
-		if node == leader.ID || len(incoming) > 0 && leader.Reachable(node) || count(rest, leader.KeepsUp) <= len(rest)/2 {
+		if node == leader.ID || count(rest, leader.KeepsUp) <= len(rest)/2 {
 			continue
 		}
 		if slices.Contains(leader.Observers, node) {
 			return Demote, node
 		}
 		return Remove, node
-	}
-	if len(incoming) > 0 {
-		return Promote, incoming[0]
 	}
 	if successor := slices.IndexFunc(r.Target, leader.KeepsUp); successor >= 0 && slices.Contains(outgoing, leader.ID) {
 		return HandOver, r.Target[successor]

@@ -24,6 +24,7 @@ func valueOf(key int64) string { return strings.Repeat(fmt.Sprintf("%019d ", key
 
 // load writes numbered rows and increments counters, and knows which of them were acknowledged.
 type load struct {
+	onlyRows         bool
 	next, increments atomic.Int64
 
 	mu           sync.Mutex
@@ -51,7 +52,7 @@ func (l *load) run(session *gocql.Session) (stop func()) {
 
 func (l *load) writeOne(session *gocql.Session) {
 	key, began := l.next.Add(1), time.Now()
-	isRow := key%4 != 0
+	isRow := l.onlyRows || key%4 != 0
 	query := session.Query(`UPDATE app.counts SET n = n + 1 WHERE k = ?`, key%256)
 	if isRow {
 		query = session.Query(`INSERT INTO app.rows (k, v) VALUES (?, ?)`, key, valueOf(key))

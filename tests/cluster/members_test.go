@@ -97,42 +97,56 @@ func awaitDriver(t *testing.T, session *gocql.Session, nodes []*harness.Node) {
 	})
 }
 
-func TestGrowAndShrinkUnderLoad(t *testing.T) {
-	c := harness.Start(t, harness.Options{Nodes: 1})
-	config := harness.Config(c.Nodes[0].Address)
-	config.HostFilter = nil
+// discover returns a session that follows the cluster's members. The Go driver closes its connections to one that
+// leaves without waiting for their answers, so it is told that it may send those requests again.
+func discover(t *testing.T, node *harness.Node) *gocql.Session {
+	config := harness.Config(node.Address)
+	config.HostFilter, config.DefaultIdempotence, config.RetryPolicy = nil, true, &gocql.SimpleRetryPolicy{NumRetries: 3}
 	session, err := config.CreateSession()
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer session.Close()
-	createTables(t, session)
-	var l load
-	stop := l.run(session)
+	t.Cleanup(session.Close)
+	return session
+}
+
+// One client follows the members. Another, which never retries and also counts, uses a node that is not about to leave.
+func TestGrowAndShrinkUnderLoad(t *testing.T) {
+	c := harness.Start(t, harness.Options{Nodes: 1})
+	pinned, roaming := fill(t, c.Nodes[0], 10_000), &load{onlyRows: true}
+	roaming.next.Store(1 << 40)
+	session := discover(t, c.Nodes[0])
+	stopRoaming, stop := roaming.run(session), pinned.run(harness.Connect(t, c.Nodes[0].Address))
+	defer stopRoaming()
 	defer stop()
-	l.await(t, 10_000)
 
 	for _, size := range []int{3, 6} {
 		for len(c.Nodes) < size {
 			c.Add()
 		}
 		c.StartAll()
+		c.Flush() // or sizes are partly those in memory
 		awaitEven(t, c.Nodes[0], size)
 		awaitDriver(t, session, c.Nodes)
 	}
+	stop()
+	stop = pinned.run(harness.Connect(t, c.Nodes[3].Address))
+	defer stop()
 	for _, node := range c.Nodes[:3] {
 		id := hostID(t, node)
-		node.Prints(`^Moving replicas: \d+ of \d+ (?s:.*)^Decommissioned `+id+`: the node may stop\.\n\z`, "decommission")
+		node.Prints(`^Moving replicas.*: \d+ of \d+ (?s:.*)^Decommissioned `+id+`: the node may stop\.\n\z`, "decommission")
 		node.Kill()
 	}
 	awaitEven(t, c.Nodes[3], 3)
 	awaitDriver(t, session, c.Nodes[3:])
 	stop()
-	if len(l.errs) > 0 {
-		t.Fatalf("%d errors, such as %v", len(l.errs), l.errs[0])
+	stopRoaming()
+	if errs := append(pinned.errs, roaming.errs...); len(errs) > 0 {
+		t.Fatalf("%d and %d errors, such as %v", len(pinned.errs), len(roaming.errs), errs[0])
 	}
-	t.Logf("%d writes, of which the longest took %v", l.next.Load(), l.longest)
-	l.verify(t, session, gocql.All)
+	pinned.acknowledged = append(pinned.acknowledged, roaming.acknowledged...)
+	t.Logf("%d rows and %d increments, of which the longest took %v", len(pinned.acknowledged), pinned.increments.Load(), max(pinned.longest, roaming.longest))
+	pinned.verify(t, session, gocql.All)
 	c.Nodes[3].Prints("", "verify")
 	c.Nodes[3].Refuses(`cannot leave: 2 nodes would stay.*--force`, "decommission")
 }
@@ -183,6 +197,7 @@ func TestNodeWithLostVotesIsReplacedFromAnEmptyFolder(t *testing.T) {
 	refusesToStart(t, "empty this node's data folder", append(serve, "--data", victim.Dir)...)
 
 	victim.Wipe()
+	refusesToStart(t, "pass --join to replace that node", "serve", "--listen", victim.Address, "--data", victim.Dir)
 	victim.Start()
 	status := statusOf(victim)
 	after := status.Nodes[len(status.Nodes)-1]
@@ -257,7 +272,7 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 
 	fourth, began := c.Add(), time.Now()
 	fourth.Launch()
-	awaitLog(t, fourth, 0, `msg="installed a snapshot" range=`)
+	awaitLog(t, fourth, 0, " range=")
 	c.Restart()
 	// Three quarters of 12 MiB come from three nodes, less a first burst from each in each life.
 	if took := time.Since(began); took < 2*time.Second {
@@ -271,7 +286,7 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 		defer close(interrupted)
 		_, _ = fourth.Run("decommission")
 	}()
-	awaitLog(t, c.Nodes[0], logged, `msg="installed a snapshot" range=`)
+	awaitLog(t, c.Nodes[0], logged, " range=")
 	c.KillAll()
 	<-interrupted
 	for _, node := range c.Nodes {

@@ -20,10 +20,10 @@ const (
 	recoveryRetry    = 200 * time.Millisecond
 )
 
-// finish requires the healed cluster to take writes on every replica, reads what each key came to, and has the
+// finish requires the healed cluster to finish its joins and removals and take writes on every replica, reads what each key came to, and has the
 // replicas compared.
 func (r *run) finish() {
-	if r.require(checkers.NotRecovered, r.writeEverywhere) {
+	if r.require(checkers.NotRecovered, r.cluster.Settled) && r.require(checkers.NotRecovered, r.writeEverywhere) {
 		verified := r.require(checkers.UnequalReplicas, r.verify)
 		// Reads may come upon damage that lay unnoticed, and rebuild a replica.
 		if r.readEveryKey(); verified {

@@ -96,18 +96,26 @@ func Run(t *testing.T, options Options) report.Run {
 }
 
 func (r *run) start(t *testing.T) {
-	cluster := harness.New(t, harness.Options{Nodes: faults.Nodes, Tags: "faults", Flags: []string{"--raft-log-mib", "1"}})
+	cluster := harness.New(t, harness.Options{Nodes: faults.Nodes, Tags: "faults", Flags: append([]string{"--raft-log-mib", "1"}, faults.Flags...)})
+	for range faults.Spares {
+		cluster.Add()
+	}
 	r.cluster = faults.NewCluster(cluster.Nodes)
 	r.cluster.FillLog = r.fillLog
 	for _, node := range cluster.Nodes {
 		if r.Binary != "" {
 			node.Binary = r.Binary
 		}
+	}
+	for _, node := range cluster.Nodes[:faults.Nodes] {
+		node.Launch()
 		client := &workloads.Node{Address: node.Address}
 		r.nodes = append(r.nodes, client)
 		t.Cleanup(client.Close)
 	}
-	cluster.StartAll()
+	for _, node := range cluster.Nodes[:faults.Nodes] {
+		node.AwaitReady()
+	}
 	statements := []string{workloads.Keyspace, workloads.BallastSchema}
 	for _, workload := range r.workloads {
 		statements = append(statements, workload.Schema...)

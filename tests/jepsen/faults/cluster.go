@@ -19,12 +19,16 @@ type Cluster struct {
 	mu       sync.Mutex
 	settings []inject.Settings
 	crashes  []string
+	// outside marks the spares that should not be running, and logStarts where the latest process began its log.
+	outside   map[int]bool
+	logStarts map[int]int
 }
 
 // NewCluster prepares nodes that have not started yet.
 func NewCluster(nodes []*harness.Node) *Cluster {
-	c := &Cluster{Nodes: nodes}
+	c := &Cluster{Nodes: nodes, outside: map[int]bool{}, logStarts: map[int]int{}}
 	for i, node := range nodes {
+		c.outside[i] = i >= Nodes
 		node.Env = append([]string{inject.Variable + "=" + settingsPath(node)}, node.Env...)
 		c.settings = append(c.settings, inject.Settings{To: map[string]inject.Link{}, From: map[string]inject.Link{}})
 		c.set([]int{i}, func(*inject.Settings) {})
@@ -70,6 +74,9 @@ func (c *Cluster) kill(nodes []int) {
 
 func (c *Cluster) launch(nodes []int) {
 	for _, i := range nodes {
+		c.mu.Lock()
+		c.logStarts[i] = len(c.Nodes[i].Log())
+		c.mu.Unlock()
 		c.Nodes[i].Launch()
 	}
 }
@@ -77,7 +84,7 @@ func (c *Cluster) launch(nodes []int) {
 // noteCrash records the end of a node that should be running, unless an injected fault caused it.
 func (c *Cluster) noteCrash(i int) {
 	node := c.Nodes[i]
-	if node.Running() || diedOfInjection(node) {
+	if node.Running() || diedOfInjection(node) || i >= Nodes && c.logged(i, removedWords) {
 		return
 	}
 	log := node.Log()
@@ -108,12 +115,15 @@ func diedOfInjection(node *harness.Node) bool {
 	return start >= 0 && !strings.Contains(log[start:], inject.FirstWords)
 }
 
-// Revive starts the nodes that are not running, and describes every crash so far that was not injected.
+// Revive starts the members that are not running, and describes every crash so far that was not injected.
 func (c *Cluster) Revive() []string {
 	for i, node := range c.Nodes {
-		if !node.Running() {
+		if i >= Nodes {
+			c.dismiss(i)
+		}
+		if !node.Running() && !c.outside[i] {
 			c.noteCrash(i)
-			node.Launch()
+			c.launch([]int{i})
 		}
 	}
 	return c.crashes

@@ -1,4 +1,4 @@
-// Package faults does harm to a cluster of three, in an order that follows from a seed, and undoes it again.
+// Package faults does harm to a cluster of three to five nodes, in an order that follows from a seed, and undoes it again.
 package faults
 
 import (
@@ -11,8 +11,8 @@ import (
 	"flotilla/tests/jepsen/history"
 )
 
-// Nodes is the size of the cluster.
-const Nodes = 3
+// Nodes found the cluster, serve the clients and suffer most faults. Spares come and go, and follow them in the list.
+const Nodes, Spares = 3, 2
 
 var everyNode = []int{0, 1, 2}
 
@@ -27,6 +27,7 @@ const (
 	losses
 	clocks
 	diskSpace
+	spares
 )
 
 // Kind is one sort of fault.
@@ -40,7 +41,7 @@ type Kind struct {
 	strike func(*strike)
 }
 
-// Kinds lists every fault. Each node leads a third of the ranges, so every victim is a leader.
+// Kinds lists every fault. Each node leads some of the ranges, so every victim is a leader.
 var Kinds = []Kind{
 	{Name: "kill", needs: oneProcess | delays, strike: func(s *strike) { s.kill(s.victims()) }},
 	{Name: "kill-all", needs: allProcesses | delays, strike: func(s *strike) { s.kill(everyNode) }},
@@ -59,6 +60,12 @@ var Kinds = []Kind{
 	{Name: "flipped-byte", needs: oneProcess, damages: true, strike: func(s *strike) { s.damage(s.flipByte) }},
 	{Name: "truncated-file", needs: oneProcess, damages: true, strike: func(s *strike) { s.damage(s.truncate) }},
 	{Name: "crash-in-flush", needs: oneProcess, strike: (*strike).crashInFlush},
+	{Name: "wipe", needs: oneProcess, damages: true, strike: (*strike).wipe},
+	{Name: "split", strike: (*strike).split},
+	{Name: "join", needs: spares, strike: (*strike).join},
+	{Name: "move", needs: spares, strike: (*strike).move},
+	{Name: "decommission", needs: spares, strike: (*strike).decommission},
+	{Name: "removenode", needs: spares, strike: (*strike).removeNode},
 	// The other two nodes must be able to write while the victim is away.
 	{Name: "crash-in-snapshot", needs: allProcesses | cuts | delays | losses | diskSpace, strike: (*strike).crashInSnapshot},
 }
@@ -167,6 +174,9 @@ func (s *strike) describe(format string, args ...any) { s.record.Detail = fmt.Sp
 func (s *strike) victims() []int { return []int{s.Victim} }
 
 func (s *strike) others() []int { return []int{(s.Victim + 1) % Nodes, (s.Victim + 2) % Nodes} }
+
+// rest returns all but the victim, the spares too.
+func (s *strike) rest() []int { return append(s.others(), spareNodes...) }
 
 // some returns the victim, or now and then the two others.
 func (s *strike) some() []int { return pick(s, s.victims(), s.victims(), s.others()) }

@@ -22,11 +22,11 @@ func (s *strike) wait() { time.Sleep(s.Lasts) }
 
 func (s *strike) isolate() {
 	s.describe("%s", named(s.victims()))
-	s.cutWhile(s.victims(), s.others(), s.wait)
+	s.cutWhile(s.victims(), s.rest(), s.wait)
 }
 
 func (s *strike) oneWay() {
-	from, to := s.victims(), pick(s, s.others(), s.others()[:1])
+	from, to := s.victims(), pick(s, s.rest(), s.others()[:1])
 	if pick(s, true, false) {
 		from, to = to, from
 	}
@@ -45,7 +45,7 @@ func (s *strike) flap() {
 	var order []int
 	for left := s.Lasts + time.Second; left > 0; s.Victim = s.rand.IntN(Nodes) {
 		cut, mended := between(s.rand, 100, 1500), between(s.rand, 50, 300)
-		s.cutWhile(s.victims(), s.others(), func() { time.Sleep(cut) })
+		s.cutWhile(s.victims(), s.rest(), func() { time.Sleep(cut) })
 		time.Sleep(mended)
 		order, left = append(order, s.Victim), left-cut-mended
 	}
@@ -53,7 +53,7 @@ func (s *strike) flap() {
 }
 
 func (s *strike) setDelay(from []int, delay time.Duration) {
-	s.cluster.changeLinks(from, everyNode, func(l *inject.Link) { l.Delay = delay })
+	s.cluster.changeLinks(from, anyNode, func(l *inject.Link) { l.Delay = delay })
 }
 
 func (s *strike) delay() {
@@ -67,7 +67,7 @@ func (s *strike) delay() {
 func (s *strike) lose() {
 	from, percent := pick(s, s.victims(), everyNode), 5+s.rand.IntN(25)
 	s.describe("%d%% from %s", percent, named(from))
-	s.cluster.changeLinks(from, everyNode, func(l *inject.Link) { l.Loss = float64(percent) / 100 })
+	s.cluster.changeLinks(from, anyNode, func(l *inject.Link) { l.Loss = float64(percent) / 100 })
 	s.wait()
-	s.cluster.changeLinks(from, everyNode, func(l *inject.Link) { l.Loss = 0 })
+	s.cluster.changeLinks(from, anyNode, func(l *inject.Link) { l.Loss = 0 })
 }

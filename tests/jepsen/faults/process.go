@@ -44,7 +44,7 @@ func (s *strike) pause() {
 // pauseThenIsolate wakes a deposed leader where it cannot hear the news, and clients can still reach it.
 func (s *strike) pauseThenIsolate() {
 	s.Lasts = max(s.Lasts, 2*time.Second)
-	s.cutWhile(s.victims(), s.others(), func() {
+	s.cutWhile(s.victims(), s.rest(), func() {
 		time.Sleep(4 * inject.PollEvery)
 		s.pause()
 		time.Sleep(time.Second)

@@ -32,7 +32,7 @@ type Workload struct {
 // All returns a fresh instance of every workload.
 func All() []Workload {
 	return []Workload{
-		register("register", newCQLRegister), lastWriteWins(), list(), set(), counter(), bank(), batches(), deletes(), schema(),
+		register("register", newCQLRegister), lastWriteWins(), list(), set(), counter(), bank(), batches(), deletes(), schema(), scan(),
 		view(), index(),
 		register("register_grpc", newGRPCRegister), register("register_go_client", newGoClientRegister),
 	}
