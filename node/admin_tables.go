@@ -45,6 +45,7 @@ func (s adminService) TableStats(_ context.Context, request *flotillav1.TableSta
 			named := slices.Contains(request.Names, keyspace.Name) || slices.Contains(request.Names, table.String())
 			if len(request.Names) == 0 || named != request.Ignore {
 				response.Tables = append(response.Tables, s.node.tableStats(table, table.ID))
+				response.Tables = append(response.Tables, s.node.indexStats(table)...)
 			}
 		}
 	}

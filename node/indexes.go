@@ -1,13 +1,37 @@
 package node
 
-import "flotilla/cql/schema"
+import (
+	"flotilla/api/flotillav1"
+	"flotilla/cql/schema"
+)
 
-// IndexIsBuilt implements cluster.Topology.
+// IndexIsBuilt implements cluster.Topology. A vector index serves reads from the start.
 func (n *Node) IndexIsBuilt(table *schema.Table, index *schema.Index) bool {
+	if index.IsVector() {
+		return true
+	}
 	for _, r := range n.replicas.all() {
-		if !r.IndexIsBuilt(table, index) {
+		if stats, err := r.IndexStats(table, index); err == nil && !stats.Built { // a replica that has failed serves no reads
 			return false
 		}
 	}
 	return true
+}
+
+// indexStats sums what the replicas here store for each of a table's indexes that has postings.
+func (n *Node) indexStats(table *schema.Table) (sums []*flotillav1.TableStats) {
+	for _, index := range table.Indexes {
+		if index.IsVector() {
+			continue
+		}
+		sum := &flotillav1.TableStats{Keyspace: table.Keyspace, Table: table.Name, Index: index.Name}
+		for _, r := range n.replicas.all() {
+			stats, _ := r.IndexStats(table, index) // a replica that has failed counts as empty
+			sum.Runs += stats.Runs
+			sum.LargestRunBytes = max(sum.LargestRunBytes, stats.LargestRunBytes)
+			sum.StoredBytes += stats.StoredBytes
+		}
+		sums = append(sums, sum)
+	}
+	return sums
 }

@@ -29,7 +29,7 @@ func (r *Range) TableStats(id schema.TableID) (stats TableStats) {
 	return stats
 }
 
-// DueMerges lists the merges that wait their turn.
+// DueMerges lists the merges that wait their turn, and the index builds that more merges will complete.
 func (r *Range) DueMerges() (due []Task) {
 	edition, running := r.view.Load().edition, r.mergeTask.Load()
 	for table, tree := range edition.Trees {
@@ -44,5 +44,5 @@ func (r *Range) DueMerges() (due []Task) {
 			due = append(due, task)
 		}
 	}
-	return due
+	return append(due, r.indexBuilds(edition)...)
 }

@@ -70,7 +70,7 @@ func (c *candidates) choose(table *schema.Table, s *sources, filters []partition
 // hasPostings reports whether every segment has an index, as those do that have the table's coverage.
 func (s *sources) hasPostings(id term.ID, coverage term.Coverage) bool {
 	lacks := func(segment *run.Segment) bool {
-		return segment.Coverage == 0 || segment.Postings(s.edition, id) == nil
+		return segment.Postings(s.edition, id) == nil
 	}
 	return !slices.ContainsFunc(s.runs, func(r *run.Run) bool { return !r.Covers(coverage) && slices.ContainsFunc(r.Segments, lacks) })
 }

@@ -178,14 +178,29 @@ func TestReadHeedsNoNoteFromALaterRead(t *testing.T) {
 	}
 }
 
+func (f *fixture) indexStats() IndexStats {
+	stats, err := f.IndexStats(indexedQueue, indexedQueue.Indexes[0])
+	f.must(err)
+	return stats
+}
+
+func (f *fixture) unbuiltBytes() (left int64) {
+	for _, task := range f.DueMerges() {
+		if task.Kind == IndexTask {
+			left += task.TotalBytes - task.DoneBytes
+		}
+	}
+	return left
+}
+
 func TestBuildResumesAndIsNotUsedBeforeItsEnd(t *testing.T) {
 	f := openIndexed(t)
 	f.tables = []*schema.Table{queueTable}
 	f.fillValues(indexedRows/10, "due", 0)
 	f.settle()
 	f.tables = []*schema.Table{indexedQueue}
-	for left := f.IndexState(indexedQueue).UnbuiltBytes; left > 0; {
-		if f.listed("due") != -1 || f.IndexIsBuilt(indexedQueue, indexedQueue.Indexes[0]) {
+	for left := f.unbuiltBytes(); left > 0; {
+		if f.listed("due") != -1 || f.indexStats().Built {
 			t.Fatalf("the index is used with %d bytes left to build", left)
 		}
 		if found := len(f.values(indexedQueue, readWhere("due"))); found != indexedRows/10 {
@@ -196,16 +211,16 @@ func TestBuildResumesAndIsNotUsedBeforeItsEnd(t *testing.T) {
 		}
 		f.reopen()
 		before := left
-		if left = f.IndexState(indexedQueue).UnbuiltBytes; left >= before {
+		if left = f.unbuiltBytes(); left >= before {
 			t.Fatalf("%d bytes were left to build, and after a restart %d", before, left)
 		}
 	}
-	if f.listed("due") != indexedRows/10 {
-		t.Errorf("the built index lists %d rows", f.listed("due"))
+	if stats := f.indexStats(); f.listed("due") != indexedRows/10 || !stats.Built || stats.StoredBytes == 0 {
+		t.Errorf("the built index lists %d rows: %+v", f.listed("due"), stats)
 	}
 	f.tables = []*schema.Table{queueTable}
-	if f.settle(); f.IndexState(queueTable).Bytes != 0 {
-		t.Errorf("a dropped index still takes %d bytes", f.IndexState(queueTable).Bytes)
+	if f.settle(); f.indexStats().StoredBytes != 0 {
+		t.Errorf("a dropped index still takes %d bytes", f.indexStats().StoredBytes)
 	}
 }
 

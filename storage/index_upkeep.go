@@ -51,43 +51,55 @@ func (r *Range) wouldLosePostings(id schema.TableID, runs []*run.Run) bool {
 	return len(runs) > 0 && !runs[0].Covers(0) && r.describe(id) == nil
 }
 
-// IndexIsBuilt reports whether reads can use an index. A vector index serves them from the start.
-func (r *Range) IndexIsBuilt(table *schema.Table, index *schema.Index) bool {
-	if index.IsVector() {
-		return true
+// indexBuilds describes the progress of each table whose segments do not all have the postings of its indexes.
+func (r *Range) indexBuilds(edition *file.Edition) (builds []Task) {
+	for id, tree := range edition.Trees {
+		task, coverage := Task{Kind: IndexTask, Table: id}, term.CoverageOf(term.Indexes(r.describe(id)))
+		for _, stored := range tree.Runs {
+			for _, s := range stored.Segments {
+				if task.TotalBytes += s.Stats.Bytes; s.Coverage == coverage {
+					task.DoneBytes += s.Stats.Bytes
+				}
+			}
+		}
+		if coverage != 0 && task.DoneBytes < task.TotalBytes {
+			builds = append(builds, task)
+		}
 	}
-	built, _ := r.hasPostings(table, table.IndexOn(index.Column, index.Part)) // a range reports its own failure
-	return built
+	return builds
 }
 
-func (r *Range) hasPostings(table *schema.Table, index *schema.Index) (has bool, err error) {
+// IndexStats describes one index in a range.
+type IndexStats struct {
+	// Runs counts those with postings. Their bytes count among the table's too.
+	Runs, LargestRunBytes, StoredBytes int64
+	// Built says that reads can use the index.
+	Built bool
+}
+
+// IndexStats describes an index that is not a vector index. Two on the same part of a column share their postings.
+func (r *Range) IndexStats(table *schema.Table, index *schema.Index) (stats IndexStats, err error) {
 	v, err := r.hold()
 	if err != nil {
-		return false, err
+		return stats, err
 	}
 	defer r.release(v, &err)
 	defer file.Recover(&err, debug.SetPanicOnFault(true))
-	s := v.table(table.ID, allWrites, nil)
-	return s.hasPostings(term.NewIndex(table, index).ID, term.CoverageOf(term.Indexes(table))), nil
-}
-
-// IndexState is how far the indexes of one table are built in a range.
-type IndexState struct {
-	// Bytes is what their postings take, and UnbuiltBytes is the size of the segments that have yet to be rewritten.
-	Bytes, UnbuiltBytes int64
-}
-
-// IndexState describes a table's indexes.
-func (r *Range) IndexState(table *schema.Table) (state IndexState) {
-	coverage := term.CoverageOf(term.Indexes(table))
-	for _, stored := range r.view.Load().edition.Trees[table.ID].Runs {
+	id, built := term.NewIndex(table, table.IndexOn(index.Column, index.Part)).ID, true
+	for _, stored := range v.edition.Trees[table.ID].Runs {
+		var bytes int64
 		for _, s := range stored.Segments {
-			if state.Bytes += int64(s.PostingsBytes); s.Coverage != coverage {
-				state.UnbuiltBytes += s.Stats.Bytes
+			if postings := s.Postings(v.edition, id); postings != nil {
+				bytes += int64(postings.Bytes())
+			} else {
+				built = false
 			}
 		}
+		stats.Runs += min(bytes, 1)
+		stats.StoredBytes, stats.LargestRunBytes = stats.StoredBytes+bytes, max(stats.LargestRunBytes, bytes)
 	}
-	return state
+	stats.Built = built
+	return stats, nil
 }
 
 // checkIndexes returns an error unless a table's postings list each stored cell that is live at now.

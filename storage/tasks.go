@@ -8,11 +8,11 @@ import (
 )
 
 // The kinds of Task.
-const MergeTask, RewriteTask, SplitTask = "merge", "rewrite", "split"
+const MergeTask, RewriteTask, SplitTask, IndexTask = "merge", "rewrite", "split", "index build"
 
 // Task is background work that is under way in a range.
 type Task struct {
-	// Only a merge has a Table.
+	// Only a merge and an index build have a Table.
 	Kind                  string
 	Table                 schema.TableID
 	DoneBytes, TotalBytes int64

@@ -57,7 +57,9 @@ func planWhere(c *expr.Compiler, relations []syntax.Relation, rules whereRules) 
 		return nil, cqlerr.Invalidf("This %s names only static columns, so it cannot restrict clustering columns", rules.verb)
 	}
 	if rules.verb == selectVerb {
-		return w, w.checkRead(rules)
+		err := w.checkRead(rules)
+		w.offerToIndexes()
+		return w, err
 	}
 	return w, w.checkWrite(rules)
 }
@@ -141,7 +143,7 @@ func (w *where) checkRead(rules whereRules) error {
 	switch {
 	case rules.allowFiltering:
 		return nil
-	case w.usesIndex():
+	case w.usesIndex() || len(w.filters) > 0 && w.hasIndex(w.filters[0].first()):
 		return w.checkIndexed()
 	case len(w.filters) > 0:
 		return needsFiltering(w.whyFiltered(w.filters[0]))

@@ -29,7 +29,11 @@ func (w *where) usesIndex() bool {
 	return slices.ContainsFunc(w.searched(), func(r *restriction) bool { return w.indexFor(r) != nil })
 }
 
-// checkIndexed is for a clause that uses an index and does not allow filtering.
+func (w *where) hasIndex(column *schema.Column) bool {
+	return slices.ContainsFunc(w.table.Indexes, func(index *schema.Index) bool { return index.Column == column.ID })
+}
+
+// checkIndexed is for a clause that restricts an indexed column and does not allow filtering.
 func (w *where) checkIndexed() error {
 	searched := w.searched()
 	for _, r := range searched {
@@ -44,6 +48,20 @@ func (w *where) checkIndexed() error {
 		return needsFiltering("An index cannot be searched under IN on the partition key")
 	}
 	return nil
+}
+
+// offerToIndexes repeats as filters the restrictions of a scan that its slices serve, if an index could find their
+// rows without a look into each partition.
+func (w *where) offerToIndexes() {
+	if !w.isScan() {
+		return
+	}
+	indexed := func(c *schema.Column) bool { return w.table.IndexOn(c.ID, schema.WholeValue) != nil }
+	for _, r := range append(slices.Clip(w.prefix), w.clusteringRange) {
+		if r != nil && (r.kind == byEquality || !r.asTuple) && slices.ContainsFunc(r.columns, indexed) {
+			w.filters = append(w.filters, r)
+		}
+	}
 }
 
 // indexFor returns an index that serves a restriction, or nil.

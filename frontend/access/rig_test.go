@@ -41,7 +41,8 @@ func newOpenRig(t testing.TB) *rig {
 	t.Cleanup(r.engine.Close)
 	r.root = r.anonymous()
 	r.root.must("CREATE KEYSPACE shop"+replication, "CREATE TYPE shop.address (street text)",
-		"CREATE TABLE shop.carts (k int PRIMARY KEY, v int)", "CREATE TABLE shop.orders (k int PRIMARY KEY, v int)")
+		"CREATE TABLE shop.carts (k int PRIMARY KEY, v int)", "CREATE TABLE shop.orders (k int PRIMARY KEY, v int)",
+		"CREATE INDEX by_v ON shop.orders (v)")
 	return r
 }
 

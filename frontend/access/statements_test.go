@@ -52,7 +52,8 @@ var statements = []struct {
 	{"ALTER TYPE shop.address ADD town text", []string{"ALTER" + allTables}},
 	{"DROP TYPE shop.address", []string{"DROP" + allTables}},
 	{"CREATE INDEX ON shop.carts (v)", []string{"ALTER ON shop.carts"}},
-	{"DROP INDEX IF EXISTS shop.by_v", []string{"ALTER" + allTables}},
+	{"DROP INDEX shop.by_v", []string{"ALTER ON shop.orders"}},
+	{"DROP INDEX IF EXISTS shop.missing", []string{"ALTER" + allTables}},
 	{"CREATE MATERIALIZED VIEW shop.by_v AS SELECT * FROM shop.carts WHERE k IS NOT NULL AND v IS NOT NULL PRIMARY KEY (v, k)",
 		[]string{"ALTER ON shop.carts"}},
 	{"ALTER MATERIALIZED VIEW IF EXISTS shop.by_v WITH comment = ''", []string{"ALTER" + allTables}},
@@ -94,7 +95,7 @@ func TestEveryStatementNeedsItsRights(t *testing.T) {
 					r.root.must("GRANT " + grant + " TO ann")
 				}
 			}
-			if err := user.execute(prepared); err != nil && !strings.Contains(err.Error(), "not supported yet") {
+			if err := user.execute(prepared); err != nil {
 				t.Errorf("with %q: %v", s.grants, err)
 			}
 		})

@@ -21,15 +21,25 @@ type (
 		Building bool   `json:"building,omitempty"`
 	}
 	columnView struct {
-		Name       string `json:"name"`
-		Type       string `json:"type"`
-		Role       string `json:"role,omitempty"`
-		Descending bool   `json:"descending,omitempty"`
+		Name       string   `json:"name"`
+		Type       string   `json:"type"`
+		Role       string   `json:"role,omitempty"`
+		Descending bool     `json:"descending,omitempty"`
+		Indexes    []string `json:"indexes,omitempty"`
 	}
 )
 
 func qualifiedName(table *schema.Table) string {
 	return types.QuoteName(table.Keyspace) + "." + types.QuoteName(table.Name)
+}
+
+func indexNames(table *schema.Table, column *schema.Column) (names []string) {
+	for _, index := range table.Indexes {
+		if index.Column == column.ID {
+			names = append(names, types.QuoteName(index.Name))
+		}
+	}
+	return names
 }
 
 // serveSchema shows the users' keyspaces. Like system_schema, it is open to every role.
@@ -44,7 +54,7 @@ func serveSchema(r *request) {
 		for _, table := range keyspace.Tables() {
 			var columns []columnView
 			for _, c := range table.Columns {
-				columns = append(columns, columnView{types.QuoteName(c.Name), c.Type.String(), c.Role.String(), c.Descending})
+				columns = append(columns, columnView{types.QuoteName(c.Name), c.Type.String(), c.Role.String(), c.Descending, indexNames(table, c)})
 			}
 			shown := tableView{Name: types.QuoteName(table.Name), Columns: columns}
 			if table.IsView() {

@@ -69,10 +69,15 @@ func (r *selectRun) readGroups(pages *pageStream) (complete bool, err error) {
 			pages.skip(g.key)
 		}
 	}
-	if g.open {
-		err = r.addGroup(g.group)
+	if !g.open {
+		return true, nil
 	}
-	return true, err
+	// As in Cassandra, a full page is never the last: some clients read until one is short.
+	if err = r.addGroup(g.group); err != nil || !r.full() {
+		return true, err
+	}
+	r.resume.after = g.position()
+	return false, nil
 }
 
 // grouper cuts a stream of rows into groups.

@@ -1,6 +1,9 @@
 package replica
 
-import "flotilla/cql/schema"
+import (
+	"flotilla/cql/schema"
+	"flotilla/storage"
+)
 
 // tableByID implements storage.Hooks.Table.
 func (r *Replica) tableByID(id schema.TableID) *schema.Table {
@@ -10,7 +13,7 @@ func (r *Replica) tableByID(id schema.TableID) *schema.Table {
 	return nil
 }
 
-// IndexIsBuilt reports whether reads of this replica can use an index.
-func (r *Replica) IndexIsBuilt(table *schema.Table, index *schema.Index) bool {
-	return r.rows.IndexIsBuilt(table, index)
+// IndexStats describes an index here.
+func (r *Replica) IndexStats(table *schema.Table, index *schema.Index) (storage.IndexStats, error) {
+	return r.rows.IndexStats(table, index)
 }

@@ -54,11 +54,13 @@ func (p *Postings) decode(heads, data []byte) (rest []byte) {
 	filterEnd := postingsHeaderBytes + field(16)
 	recordsEnd := filterEnd + field(12)*pageRecordBytes
 	p.filter, p.records, rest = heads[postingsHeaderBytes:filterEnd], heads[filterEnd:recordsEnd], heads[recordsEnd:]
-	if p.pageCount() > 0 {
-		_, end := p.extent(p.pageCount()-1, termEnd)
-		p.terms, rest = rest[:end], rest[end:]
+	var pageBytes, termBytes uint32
+	if last := p.pageCount() - 1; last >= 0 {
+		_, pageBytes = p.extent(last, pageEnd)
+		_, termBytes = p.extent(last, termEnd)
 	}
-	return rest
+	p.pages, p.terms = p.pages[:pageBytes], rest[:termBytes]
+	return rest[termBytes:]
 }
 
 func decodePostings(heads, data []byte) (all []*Postings) {
@@ -71,12 +73,20 @@ func decodePostings(heads, data []byte) (all []*Postings) {
 
 // Postings returns the segment's postings in an index, or nil if it was written without.
 func (s *Segment) Postings(source Source, id term.ID) *Postings {
+	if s.Coverage == 0 {
+		return nil
+	}
 	for _, p := range s.load(source).postings {
 		if p.id == id {
 			return p
 		}
 	}
 	return nil
+}
+
+// Bytes returns the size of the pages and the head.
+func (p *Postings) Bytes() int {
+	return len(p.pages) + postingsHeaderBytes + len(p.filter) + len(p.records) + len(p.terms)
 }
 
 func (p *Postings) pageCount() int { return len(p.records) / pageRecordBytes }

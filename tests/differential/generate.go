@@ -20,6 +20,8 @@ type generator struct {
 	names, ttls int
 	// ending is set for the last tenth of the case, and expiring while writes get a TTL of one second.
 	ending, expiring bool
+	// indexing is set in every other case.
+	indexing bool
 
 	// The statement being made: whether it binds values, and whether it may make mistakes and has made one.
 	binding, sloppy, slipped bool
@@ -38,6 +40,11 @@ func generate(seed uint64, index, statements int) []step {
 	g.createTable(false)
 	g.createTable(false)
 	g.createTable(g.chance(35))
+	if g.indexing = index%2 == 1; g.indexing {
+		for range 6 {
+			g.alterIndexes(pick(g, g.tables...))
+		}
+	}
 	for len(g.steps) < statements {
 		g.ending = len(g.steps) > statements*9/10
 		g.next()
@@ -64,6 +71,8 @@ func (g *generator) next() {
 		g.expire(t)
 	case roll < 72:
 		g.alter(t)
+	case roll < 120 && g.indexing:
+		g.alterIndexes(t)
 	case roll < 900:
 		g.batch(t)
 	case roll < 5200:

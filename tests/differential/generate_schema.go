@@ -20,6 +20,7 @@ type table struct {
 	name                      string
 	partition, clustering     []*column
 	others, dropped           []*column
+	indexes                   []index
 	timing                    timing
 	counters, countersDeleted bool
 	hasExpiredInserts         bool
@@ -177,14 +178,14 @@ func (g *generator) alter(t *table) {
 		g.add(alter, seq("TRUNCATE ", t.name))
 	case roll < 5 && len(t.others) > 1:
 		i := g.IntN(len(t.others))
-		g.add(alter, seq("ALTER TABLE ", t.name, " DROP ", t.others[i].name))
+		g.changeColumn(t, t.others[i], seq("ALTER TABLE ", t.name, " DROP ", t.others[i].name))
 		if dropped := t.others[i]; !t.counters && t.mayReuseColumnName() && dropped.typ.Kind != types.KindUDT {
 			t.dropped = append(t.dropped, dropped)
 		}
 		t.others = slices.Delete(t.others, i, i+1)
 	case roll < 6:
 		c, name := pick(g, t.primaryKey()...), g.name()
-		g.add(alter, seq("ALTER TABLE ", t.name, " RENAME ", c.name, " TO ", name))
+		g.changeColumn(t, c, seq("ALTER TABLE ", t.name, " RENAME ", c.name, " TO ", name))
 		c.name = name
 	case roll < 8 && len(g.udts) > 0:
 		g.addField(pick(g, g.udts...))

@@ -37,6 +37,13 @@ func (g *generator) read(t *table) {
 		}
 	}
 
+	if len(t.indexes) > 0 && !distinct && g.chance(45) {
+		if keyed = keyed && g.chance(40); !keyed && len(partitions) > 0 {
+			partitions = pick(g, nil, nil, g.tokenRange(t))
+		}
+		rows, filters = pick(g, nil, nil, nil, rows), g.indexedFilters(t, keyed || !mayFilterPartitionKey(len(partitions)))
+	}
+
 	json, grouped, limited := g.chance(8), g.chance(12), g.chance(25)
 	wildcard := seq("*")
 	selectors := wildcard

@@ -111,6 +111,8 @@ func (r *runner) step(s step, counts *tally) (*difference, error) {
 	case awaitExpiry:
 		time.Sleep(expiryWait)
 		return nil, nil
+	case awaitIndexes:
+		return nil, r.awaitIndexes()
 	}
 	want, err := send(r.cassandra, s, min(s.pageSize, 1)*wholePage)
 	if err != nil {
@@ -127,10 +129,29 @@ func (r *runner) step(s step, counts *tally) (*difference, error) {
 		return nil, fmt.Errorf("on Flotilla: %w", err)
 	case got.Refusal != nil && got.Refusal.Code == cqlerr.ServerError:
 		return &difference{"Flotilla crashed", describe(want), describe(got), false}, nil
-	case crashed, refusedEarly(s, want, got), failedPastLimit(s, want, got), wrappedRound(want, got), misreadNull(s, want, got):
+	case crashed, filteredBesideIndex(want, got), refusedEarly(s, want, got), failedPastLimit(s, want, got), wrappedRound(want, got), misreadNull(s, want, got):
 		return nil, nil
 	}
 	return compare(want, got), nil
+}
+
+// awaitIndexes is for Cassandra, which fails a query on an index until it is built.
+func (r *runner) awaitIndexes() error {
+	count := func(query string) (int, error) {
+		answer, err := r.cassandra.Query(wire.Statement{Text: query + " = '" + r.keyspace + "'"}, wire.Options{})
+		if err != nil {
+			return 0, err
+		}
+		return len(answer.Rows), nil
+	}
+	all, err := count("SELECT index_name FROM system_schema.indexes WHERE keyspace_name")
+	for built, began := -1, time.Now(); err == nil && built < all; time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > time.Minute {
+			return fmt.Errorf("on Cassandra, %d of %d indexes are built after a minute", built, all)
+		}
+		built, err = count(`SELECT index_name FROM system."IndexInfo" WHERE table_name`)
+	}
+	return err
 }
 
 func send(conn *wire.Conn, s step, pageSize int) (*wire.Answer, error) {

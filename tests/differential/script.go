@@ -10,6 +10,9 @@ func script(steps []step) string {
 	var text strings.Builder
 	var open string
 	for _, s := range steps {
+		if s.action == awaitIndexes {
+			continue // a script does that after each block
+		}
 		command := s.command()
 		if command != open && open != "" {
 			text.WriteString("----\n\n")

@@ -17,6 +17,7 @@ const (
 	flush
 	restart
 	awaitExpiry
+	awaitIndexes
 )
 
 type transport int

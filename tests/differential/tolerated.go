@@ -233,3 +233,23 @@ func mayMistake(wrong string, t *types.Type, endsRange bool) bool {
 
 // decimalInJSON: Cassandra reads a JSON number through a double, and a string exactly.
 func decimalInJSON(digits string) string { return `"` + digits + `"` }
+
+// filteredBesideIndex: an index keeps Cassandra from ordering rows and from IN on the partition key, even under ALLOW
+// FILTERING. Flotilla answers as it did before the index was created.
+func filteredBesideIndex(cassandra, flotilla *wire.Answer) bool {
+	return cassandra.Refusal != nil && flotilla.Refusal == nil && indexLimit.MatchString(cassandra.Refusal.Message)
+}
+
+var indexLimit = regexp.MustCompile(`^ORDER BY with 2ndary indexes|^Select on indexed columns and with IN clause`)
+
+// mayIndex reports whether Cassandra treats an index as Flotilla does.
+func (g *generator) mayIndex(t *table, x index) bool {
+	switch c := x.column; {
+	case !x.attached:
+	case strings.HasPrefix(c.name, `"`):
+		return false // It refuses a column whose name has a space.
+	case c.typ.Kind == types.KindVector:
+		return false // It then refuses to filter by the column.
+	}
+	return true
+}

@@ -90,6 +90,9 @@ func (r *runner) run(t *testing.T, block *datadriven.TestData) string {
 				answer.WriteString(r.prepare(t, statement))
 			}
 		}
+		if strings.Contains(block.Input, "CREATE INDEX") {
+			r.awaitIndexes(t)
+		}
 	case "flush":
 		if r.cluster != nil {
 			r.cluster.Flush()

@@ -3,10 +3,11 @@ import { button, byId, html, table } from "./dom.js";
 import { plural } from "./format.js";
 import { runInBox } from "./query.js";
 
-/** @typedef {{name: string, base?: string, building?: boolean, columns: {name: string, type: string, role?: string, descending?: boolean}[]}} Table */
+/** @typedef {{name: string, base?: string, building?: boolean, columns: {name: string, type: string, role?: string, descending?: boolean, indexes?: string[]}[]}} Table */
 
-function role({ role, descending }) {
-  return { partition_key: "partition key", clustering: descending ? "clustering ↓" : "clustering ↑", static: "static" }[role];
+function role({ role, descending, indexes = [] }) {
+  const part = { partition_key: "partition key", clustering: descending ? "clustering ↓" : "clustering ↑", static: "static" }[role];
+  return [part, ...indexes.map(name => `index ${name}`)].filter(Boolean).join(", ");
 }
 
 /** @param {Table} described @param {Node[]} extras */
