@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-chart bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -43,6 +43,35 @@ generate:
 
 bench: build
 	go run ./tests/bench $(ARGS)
+
+# Every workload, and then the main ones under other conditions. docs/performance.md describes each.
+BENCH = go run ./tests/bench -results $(RESULTS) $(ARGS)
+RESULTS ?= bin/bench-results.json
+bench-all: build
+	$(BENCH) -workloads '*'
+
+bench-shapes: build
+	go build -tags faults -o bin/flotilla-faults ./cmd/flotilla
+	$(BENCH) -workloads write,read,lwt -in-flight 1
+	$(BENCH) -workloads write,read,mixed -half-peak
+	$(BENCH) -workloads write,read -token-blind
+	$(BENCH) -workloads write,read -round-trip 1ms -binary bin/flotilla-faults
+	$(BENCH) -workloads write,read -ranges 48
+	$(BENCH) -workloads write,read -ranges 256
+	$(BENCH) -workloads write,read -nodes 6
+	$(BENCH) -workloads read,mixed -rows 10
+
+bench-memory: build
+	$(BENCH) -workloads read,mixed -memory-mib 256
+
+bench-ttl: build
+	$(BENCH) -mode disk -workloads ttl -rate 5000 -duration 4m
+
+bench-crash: build
+	$(BENCH) -mode crash -workloads write -scale 22000000
+
+bench-chart:
+	$(BENCH) -mode chart > docs/performance.svg
 
 differential:
 	go test ./tests/differential -timeout 0 -v -args $(ARGS)

@@ -48,7 +48,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd.Flags()) },
 	}
-	root.AddCommand(newDev(), newServe(), newCerts(), newVersion())
+	root.AddCommand(newDev(), newServe(), newCerts(), newStress(), newVersion())
 	root.AddCommand(verbs.All()...)
 	return root
 }

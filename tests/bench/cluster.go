@@ -3,12 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 )
 
@@ -30,52 +30,102 @@ func reachFlotilla(ctx context.Context, s settings) (_ *side, stop func(), err e
 	return dev.side, dev.stop, nil
 }
 
-// devCluster is `flotilla dev` on a temporary folder.
+// devCluster is Flotilla's nodes on a temporary folder.
 type devCluster struct {
 	*side
-	folder  string
-	command *exec.Cmd
+	binary, folder string
+	environment    []string
+	commands       []*exec.Cmd
+	// limits is empty, or has one for each node.
+	limits []memoryLimit
 }
 
-func startDev(ctx context.Context, s settings) (*devCluster, error) {
-	folder, err := os.MkdirTemp(s.dataParent, "flotilla-bench-")
-	if err != nil {
+func startDev(ctx context.Context, s settings) (_ *devCluster, err error) {
+	d := &devCluster{side: &side{name: s.flotillaName()}, binary: s.binary, commands: make([]*exec.Cmd, s.shape.nodes)}
+	d.nodes = make(processes, s.shape.nodes)
+	if d.addresses, err = addressesFrom(s.listen, s.shape.nodes); err != nil {
 		return nil, err
 	}
-	command := exec.Command(s.binary, "dev", "--data", folder, "--listen", s.listen)
-	environment, login, err := secure(s, folder)
-	command.Env, command.Stderr = append(os.Environ(), environment...), os.Stderr
-	var output io.Reader
-	if err == nil {
-		output, err = command.StdoutPipe()
+	if d.folder, err = os.MkdirTemp(s.dataParent, "flotilla-bench-"); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = command.Start()
+	defer func() {
+		if err != nil {
+			d.stop()
+		}
+	}()
+	if d.environment, d.login, err = secure(s, d.folder); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		_ = os.RemoveAll(folder)
-		return nil, fmt.Errorf("starting Flotilla, which make build builds: %w", err)
+	if err := s.shape.prepare(d); err != nil {
+		return nil, err
 	}
-	dev := &devCluster{&side{name: s.flotillaName(), login: login, addresses: []string{s.listen}}, folder, command}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	defer context.AfterFunc(ctx, dev.interrupt)()
-	for lines := bufio.NewScanner(output); lines.Scan(); {
-		if strings.HasPrefix(lines.Text(), "ready") {
-			go func() { _, _ = io.Copy(io.Discard, output) }()
-			dev.nodes = childrenOf(command.Process.Pid)
-			return dev, nil
+	var ready []func(context.Context) error
+	for i := range d.addresses {
+		ready = append(ready, d.launch(i))
+	}
+	for _, await := range ready {
+		if err := await(ctx); err != nil {
+			return nil, err
 		}
 	}
-	dev.stop()
-	return nil, fmt.Errorf("%s dev did not get ready", s.binary)
+	return d, s.shape.split(ctx, d)
 }
 
-func (d *devCluster) interrupt() { _ = d.command.Process.Signal(syscall.SIGTERM) }
+func (d *devCluster) dataFolder(i int) string {
+	return filepath.Join(d.folder, fmt.Sprint("node", i+1))
+}
+
+// launch starts a node, and returns the function that waits until it is ready.
+func (d *devCluster) launch(i int) (await func(context.Context) error) {
+	line := []string{d.binary, "serve", "--data", d.dataFolder(i), "--listen", d.addresses[i],
+		"--join", strings.Join(d.addresses, ","), "--log-level", "warn", "--exit-with-stdin"}
+	if d.limits != nil {
+		line = d.limits[i].wrap(line)
+	}
+	command := exec.Command(line[0], line[1:]...)
+	command.Env, command.Stderr = append(os.Environ(), d.environment...), os.Stderr
+	_, inputErr := command.StdinPipe()
+	output, outputErr := command.StdoutPipe()
+	if err := errors.Join(inputErr, outputErr, command.Start()); err != nil {
+		return func(context.Context) error { return fmt.Errorf("starting Flotilla, which make build builds: %w", err) }
+	}
+	d.commands[i], d.nodes[i] = command, command.Process.Pid
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { _ = command.Process.Kill() })()
+		if !bufio.NewScanner(output).Scan() {
+			return fmt.Errorf("the node at %s did not get ready", d.addresses[i])
+		}
+		return nil
+	}
+}
+
+// verb runs the command line against a node, and returns its standard output.
+func (d *devCluster) verb(ctx context.Context, address string, arguments ...string) ([]byte, error) {
+	command := exec.CommandContext(ctx, d.binary, append(arguments, "--host", address)...)
+	command.Env = append(os.Environ(), d.environment...)
+	output, err := command.Output()
+	if failure, ok := errors.AsType[*exec.ExitError](err); ok {
+		err = fmt.Errorf("flotilla %s: %s", arguments[0], failure.Stderr)
+	}
+	return output, err
+}
+
+func (d *devCluster) kill(i int) {
+	if command := d.commands[i]; command != nil {
+		_, _ = command.Process.Kill(), command.Wait() // it may have ended already
+	}
+}
 
 func (d *devCluster) stop() {
 	d.close()
-	d.interrupt()
-	_ = d.command.Wait()
+	for i := range d.commands {
+		d.kill(i)
+	}
+	for _, limit := range d.limits {
+		limit.remove()
+	}
 	_ = os.RemoveAll(d.folder)
 }

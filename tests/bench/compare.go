@@ -14,8 +14,6 @@ import (
 	"flotilla/cmd/flotilla/load"
 )
 
-const keyspace = "flotilla_bench"
-
 // side is one of the clusters under comparison.
 type side struct {
 	name      string
@@ -26,8 +24,6 @@ type side struct {
 	// retries is how often a run may be repeated after a failed request. A saturated Cassandra times out now and
 	// then, which should not void the comparison. Flotilla gets no second try.
 	retries int
-	// failed holds the tables that can no longer be verified, as the outcome of a write is unknown.
-	failed map[string]bool
 	// cpuBefore is what the nodes had used when measuring began, which tells a warm JVM from a cold one.
 	cpuBefore time.Duration
 }
@@ -40,19 +36,32 @@ type measurement struct {
 }
 
 // connect starts over with an empty keyspace.
-func (s *side) connect(ctx context.Context, pace load.Pace) (err error) {
+func (s *side) connect(ctx context.Context, options settings) (err error) {
 	s.close()
-	s.client, err = load.Connect(ctx, s.addresses, s.login, keyspace, pace.InFlight > 1 && pace.PerSecond == 0)
-	s.failed = map[string]bool{}
+	s.client, err = load.Connect(ctx, load.Target{
+		Addresses: s.addresses, Login: s.login, Keyspace: options.keyspace, Replace: true, OwnRole: true,
+		TokenBlind: options.shape.tokenBlind, Scale: options.shape.rows,
+	})
 	if err == nil && s.name != "Cassandra" {
 		err = s.client.UseGRPC(ctx, s.addresses)
 	}
 	return err
 }
 
+// leave drops the keyspace, on a side that outlives the benchmark.
+func (s *side) leave() {
+	if s.client != nil {
+		if err := s.client.Drop(); err != nil {
+			log.Print(err)
+		}
+	}
+	s.close()
+}
+
 func (s *side) close() {
 	if s.client != nil {
 		s.client.Close()
+		s.client = nil
 	}
 }
 
@@ -63,10 +72,17 @@ func compare(ctx context.Context, s settings) error {
 		if err != nil {
 			return err
 		}
-		defer cassandra.close()
+		defer cassandra.leave()
 		cassandra.retries = 3
 		if err := warmUp(ctx, cassandra, s); err != nil {
 			return err
+		}
+		if s.shape.memoryMiB > 0 {
+			release, err := cassandra.nodes.confine(s.shape.cgroup, s.shape.memoryMiB<<20)
+			if err != nil {
+				return err
+			}
+			defer release()
 		}
 		cassandra.cpuBefore = cassandra.nodes.cpu()
 		sides = append(sides, cassandra)
@@ -92,7 +108,7 @@ func compare(ctx context.Context, s settings) error {
 		sides = append(sides, open.side)
 	}
 	for _, side := range sides {
-		if err := side.connect(ctx, s.pace); err != nil {
+		if err := side.connect(ctx, s); err != nil {
 			return err
 		}
 	}
@@ -100,13 +116,30 @@ func compare(ctx context.Context, s settings) error {
 	// What was measured before a failure is still worth seeing.
 	defer report.print(os.Stdout)
 	for _, workload := range s.workloads {
-		medians, err := takeTurns(ctx, sides, workload, s)
+		r, err := measureRow(ctx, sides, workload, s)
 		if err != nil {
 			return err
 		}
-		report.rows = append(report.rows, row{workload.Name, medians})
+		report.rows = append(report.rows, r)
+		if s.results != "" && len(sides) == 2 && sides[1].name == "Cassandra" {
+			if err := saveBar(s.results, barOf(r, s)); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
+}
+
+func measureRow(ctx context.Context, sides []*side, workload load.Workload, s settings) (row, error) {
+	if s.halfPeak {
+		peak, err := takeTurns(ctx, sides[len(sides)-1:], workload, s)
+		if err != nil {
+			return row{}, err
+		}
+		s.pace.PerSecond = max(int(peak[0].PerSecond()/2), 1)
+	}
+	medians, err := takeTurns(ctx, sides, workload, s)
+	return row{workload.Name, s.pace.PerSecond, medians}, err
 }
 
 // warmUp gives the JVM time to compile the workloads' paths. Until then it may well time out.
@@ -114,7 +147,7 @@ func warmUp(ctx context.Context, cassandra *side, s settings) error {
 	if s.warmUp <= 0 {
 		return nil
 	}
-	if err := cassandra.connect(ctx, s.pace); err != nil {
+	if err := cassandra.connect(ctx, s); err != nil {
 		return err
 	}
 	for turn, start := 0, time.Now(); time.Since(start) < s.warmUp && ctx.Err() == nil; turn++ {
@@ -145,7 +178,7 @@ func takeTurns(ctx context.Context, sides []*side, workload load.Workload, s set
 			}
 			if run > 0 {
 				log.Printf("%s on %s: %.0f a second, p50 %s, p99 %s, server CPU %s, client CPU %s", workload.Name, side.name,
-					m.PerSecond(), formatTime(m.P50), formatTime(m.P99), formatTime(m.serverCPU), formatTime(m.clientCPU))
+					m.PerSecond(), load.FormatTime(m.P50), load.FormatTime(m.P99), load.FormatTime(m.serverCPU), load.FormatTime(m.clientCPU))
 				runs[i] = append(runs[i], m)
 			}
 		}
@@ -153,10 +186,10 @@ func takeTurns(ctx context.Context, sides []*side, workload load.Workload, s set
 	medians := make([]measurement, len(sides))
 	for i, side := range sides {
 		medians[i] = median(runs[i])
-		if side.failed[workload.Table()] {
-			log.Printf("%s on %s: the table is not verified, as a failed write may or may not be in it", workload.Name, side.name)
-		} else if err := side.client.Verify(workload); err != nil {
+		if checked, err := side.client.Verify(workload); err != nil {
 			return nil, fmt.Errorf("%s on %s: %w", workload.Name, side.name, err)
+		} else if !checked {
+			log.Printf("%s on %s: the table is not verified, as a failed write may or may not be in it", workload.Name, side.name)
 		}
 	}
 	return medians, awaitIdle(ctx, sides)
@@ -177,7 +210,6 @@ func (s *side) measure(ctx context.Context, workload load.Workload, pace load.Pa
 		}
 		if err != nil {
 			log.Printf("%s on %s: repeating the run after: %v", workload.Name, s.name, err)
-			s.failed[workload.Table()] = true
 			continue
 		}
 		if m.Operations == 0 {
@@ -215,6 +247,7 @@ func median(runs []measurement) measurement {
 	m.P50 = medianBy(runs, func(m measurement) time.Duration { return m.P50 }).P50
 	m.P99 = medianBy(runs, func(m measurement) time.Duration { return m.P99 }).P99
 	m.serverCPU = medianBy(runs, func(m measurement) time.Duration { return m.serverCPU }).serverCPU
+	m.clientCPU = medianBy(runs, func(m measurement) time.Duration { return m.clientCPU }).clientCPU
 	m.memoryBytes = medianBy(runs, func(m measurement) int64 { return m.memoryBytes }).memoryBytes
 	return m
 }

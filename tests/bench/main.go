@@ -30,7 +30,11 @@ type settings struct {
 	only       string
 	login, tls bool
 	mode       string
-	vectors    string
+	shape      shape
+	halfPeak   bool
+
+	keyspace, results, cassandraData string
+	vectors                          string
 
 	binary, listen, dataParent string
 	flotilla, cassandra        location
@@ -39,13 +43,21 @@ type settings struct {
 // location is a running cluster, as two lists with commas.
 type location struct{ addresses, pids string }
 
+// headline is the workloads that run unless others are named.
+const headline = "write,ticks,read,mixed,slice,lwt,counter,batch,read-one,write-one,contended-lwt,queue"
+
+// modes holds those that run alone. Package stress has the others.
+var modes = map[string]func(context.Context, settings) error{"crash": measureCrash, "disk": measureDisk, "chart": printChart}
+
 func main() {
 	log.SetFlags(log.Ltime)
 	// The client shares its cores with the servers.
 	debug.SetGCPercent(800)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	s, err := parseFlags()
-	if err == nil && s.mode != "" {
+	if err == nil && modes[s.mode] != nil {
+		err = modes[s.mode](ctx, s)
+	} else if err == nil && s.mode != "" {
 		err = measureStress(ctx, s)
 	} else if err == nil && s.vectors != "" {
 		err = measureVectors(ctx, s)
@@ -61,24 +73,30 @@ func main() {
 }
 
 func parseFlags() (s settings, err error) {
-	names := flag.String("workloads", strings.Join(load.Names(), ","), "the workloads to run")
+	names := flag.String("workloads", headline, "the workloads to run, which flotilla stress lists; * stands for any text")
+	s.shape.addFlags()
 	flag.IntVar(&s.runs, "runs", 3, "runs of each workload on each side; 0 only warms up")
 	flag.DurationVar(&s.pace.Duration, "duration", 8*time.Second, "length of a run")
 	flag.IntVar(&s.pace.InFlight, "in-flight", 256, "requests in flight")
 	flag.IntVar(&s.pace.PerSecond, "rate", 0, "operations per second; 0 is as many as the cluster takes")
+	flag.BoolVar(&s.halfPeak, "half-peak", false, "run at half of the rate that Cassandra, or else Flotilla, reaches on each workload")
+	flag.StringVar(&s.results, "results", "", "a `file` to which comparisons with Cassandra are added, for -mode chart")
+	flag.StringVar(&s.keyspace, "keyspace", "flotilla_bench", "the keyspace to use on each side, which is dropped first")
+	flag.StringVar(&s.cassandraData, "cassandra-data", "", "the `folder` of one Cassandra node's keyspaces, for -mode disk")
 	flag.DurationVar(&s.warmUp, "warm-up", 0, "how long to run the workloads on Cassandra first; a new one needs 10m")
 	flag.StringVar(&s.only, "only", "", "run one side: flotilla or cassandra")
 	flag.Int64Var(&s.scaleRows, "scale", 0, "instead, load this many `rows` into Flotilla, and show their cost in disk and throughput")
 	flag.BoolVar(&s.login, "login", false, "make Flotilla require a login; with no -cassandra, an open Flotilla on the next three addresses is the other side")
 	flag.BoolVar(&s.tls, "tls", false, "likewise for TLS, to clients and between nodes")
-	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections")
+	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections;\n"+
+		"or one of crash (restarts after kill -9), disk (its use over time) and chart (prints -results as SVG)")
 	flag.StringVar(&s.vectors, "vectors", "", "instead, measure search by vector on this many made-up embeddings, or on those in an fvecs file")
 	flag.StringVar(&s.binary, "binary", "bin/flotilla", "the Flotilla to start")
-	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its three addresses")
+	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its addresses")
 	flag.StringVar(&s.dataParent, "data", os.TempDir(), "where to make its data folder, which must be on a real disk")
 	flag.StringVar(&s.flotilla.addresses, "flotilla", "", "`addresses` of a running Flotilla, to use instead of starting one")
 	flag.StringVar(&s.flotilla.pids, "flotilla-pids", "", "process `ids` of its nodes")
-	flag.StringVar(&s.cassandra.addresses, "cassandra", "", "`addresses` of a running Cassandra; its keyspace "+keyspace+" is dropped")
+	flag.StringVar(&s.cassandra.addresses, "cassandra", "", "`addresses` of a running Cassandra")
 	flag.StringVar(&s.cassandra.pids, "cassandra-pids", "", "process `ids` of its nodes")
 	flag.Parse()
 
@@ -93,15 +111,13 @@ func parseFlags() (s settings, err error) {
 		return s, errors.New("-in-flight and -duration must be above zero, and -runs and -rate not below it")
 	case (s.login || s.tls) && s.flotilla.addresses != "":
 		return s, errors.New("-login and -tls start their own Flotilla")
+	case s.shape.startsOwnCluster() && s.flotilla.addresses != "":
+		return s, errors.New("-nodes, -ranges, -round-trip and -memory-mib start their own Flotilla")
+	case s.halfPeak && s.pace.PerSecond > 0:
+		return s, errors.New("-half-peak chooses the -rate itself")
 	case s.scaleRows > 0 && (s.runs == 0 || s.flotilla.addresses != ""):
 		return s, errors.New("-scale needs at least one run, and starts its own Flotilla")
 	}
-	for name := range strings.SplitSeq(*names, ",") {
-		workload, err := load.Find(strings.TrimSpace(name))
-		if err != nil {
-			return s, err
-		}
-		s.workloads = append(s.workloads, workload)
-	}
-	return s, nil
+	s.workloads, err = load.Match(strings.Split(*names, ",")...)
+	return s, errors.Join(err, s.shape.complete())
 }

@@ -42,17 +42,6 @@ func statField(pid, number int) int64 {
 	return value
 }
 
-func childrenOf(parent int) (children processes) {
-	const parentField = 4
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && statField(pid, parentField) == int64(parent) {
-			children = append(children, pid)
-		}
-	}
-	return children
-}
-
 func (p processes) cpu() (total time.Duration) {
 	const userField, systemField, tick = 14, 15, 10 * time.Millisecond
 	for _, pid := range p {

@@ -5,9 +5,10 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
+
+	"flotilla/cmd/flotilla/load"
 )
 
 // Ten minutes of load on two cores give Cassandra's nodes more than this.
@@ -22,7 +23,9 @@ type report struct {
 // row holds a workload's medians for each side.
 type row struct {
 	workload string
-	sides    []measurement
+	// rate is the fixed one, or zero.
+	rate  int
+	sides []measurement
 }
 
 func (r *report) print(out io.Writer) {
@@ -31,7 +34,7 @@ func (r *report) print(out io.Writer) {
 	}
 	compared := len(r.sides) == 2
 	line := func(cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
-	titles := []string{"Workload", "Per second", "p50", "p99", "Server CPU each", "Memory per node"}
+	titles := []string{"Workload", "Per second", "p50", "p99", "Server CPU each", "Client CPU each", "Memory per node"}
 	if compared {
 		titles = slices.Insert(slices.Insert(titles, 5, "CPU ratio"), 1, "Ratio")
 	}
@@ -47,10 +50,11 @@ func (r *report) print(out io.Writer) {
 		}
 		cells := []string{
 			row.workload,
-			each(func(m measurement) string { return formatCount(int64(m.PerSecond())) }),
-			each(func(m measurement) string { return formatTime(m.P50) }),
-			each(func(m measurement) string { return formatTime(m.P99) }),
-			each(func(m measurement) string { return formatTime(m.serverCPU) }),
+			each(func(m measurement) string { return load.FormatRate(m.PerSecond()) }),
+			each(func(m measurement) string { return load.FormatTime(m.P50) }),
+			each(func(m measurement) string { return load.FormatTime(m.P99) }),
+			each(func(m measurement) string { return load.FormatTime(m.serverCPU) }),
+			each(func(m measurement) string { return load.FormatTime(m.clientCPU) }),
 			each(func(m measurement) string { return formatMemory(m.memoryBytes) }),
 		}
 		if compared {
@@ -72,7 +76,13 @@ func (r *report) printMethod(out io.Writer) {
 	fmt.Fprintf(out, "\n%s, on %d cores. Medians of %d runs of %v, with up to %d requests in flight",
 		strings.Join(names, " / "), runtime.NumCPU(), r.settings.runs, pace.Duration, pace.InFlight)
 	if pace.PerSecond > 0 {
-		fmt.Fprintf(out, " at %s a second", formatCount(int64(pace.PerSecond)))
+		fmt.Fprintf(out, " at %s a second", load.FormatCount(int64(pace.PerSecond)))
+	}
+	if r.settings.halfPeak {
+		fmt.Fprintf(out, " at half of the peak rate of %s", names[len(names)-1])
+	}
+	for _, departure := range r.settings.shape.describe() {
+		fmt.Fprint(out, "; ", departure)
 	}
 	fmt.Fprintln(out, ".\nServer CPU is the sum over the nodes. Memory leaves out mapped files.")
 	if last := r.sides[len(r.sides)-1]; last.name == "Cassandra" && last.cpuBefore < warmCPU {
@@ -80,40 +90,16 @@ func (r *report) printMethod(out io.Writer) {
 	}
 }
 
-const unknown = "–"
-
-func formatCount(n int64) string {
-	if n < 1000 {
-		return strconv.FormatInt(n, 10)
-	}
-	return fmt.Sprintf("%s,%03d", formatCount(n/1000), n%1000)
-}
-
-func formatTime(d time.Duration) string {
-	switch micros := float64(d) / float64(time.Microsecond); {
-	case d == 0:
-		return unknown
-	case micros < 99.95:
-		return fmt.Sprintf("%.1f µs", micros)
-	case micros < 999.5:
-		return fmt.Sprintf("%.0f µs", micros)
-	case micros < 9950:
-		return fmt.Sprintf("%.1f ms", micros/1000)
-	default:
-		return fmt.Sprintf("%.0f ms", micros/1000)
-	}
-}
-
 func formatMemory(bytes int64) string {
 	if bytes == 0 {
-		return unknown
+		return load.Unknown
 	}
-	return formatCount(bytes>>20) + " MiB"
+	return load.FormatCount(bytes>>20) + " MiB"
 }
 
 func formatRatio(a, b float64) string {
 	if a == 0 || b == 0 {
-		return unknown
+		return load.Unknown
 	}
 	return fmt.Sprintf("%.2f×", a/b)
 }

@@ -3,14 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"log"
-	"net/netip"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
-	"syscall"
 
 	"flotilla/cmd/flotilla/load"
 )
@@ -44,7 +38,7 @@ func measureGrowth(ctx context.Context, s settings, workload load.Workload) (lin
 		return "", err
 	}
 	defer dev.stop()
-	if err := dev.connect(ctx, s.pace); err != nil {
+	if err := dev.connect(ctx, s); err != nil {
 		return "", err
 	}
 	sides := []*side{dev.side}
@@ -52,7 +46,7 @@ func measureGrowth(ctx context.Context, s settings, workload load.Workload) (lin
 	if err != nil {
 		return "", err
 	}
-	log.Printf("%s: loading %s rows", name, formatCount(s.scaleRows))
+	log.Printf("%s: loading %s rows", name, load.FormatCount(s.scaleRows))
 	loading, err := dev.measure(ctx, workload, load.Pace{InFlight: s.pace.InFlight, Operations: s.scaleRows}, sides)
 	if err != nil {
 		return "", fmt.Errorf("loading %s: %w", name, err)
@@ -61,7 +55,7 @@ func measureGrowth(ctx context.Context, s settings, workload load.Workload) (lin
 	if err != nil {
 		return "", err
 	}
-	nodes, err := dev.diskUse(ctx, s)
+	nodes, err := dev.flushedDiskUse(ctx)
 	if err != nil {
 		return "", err
 	}
@@ -71,51 +65,22 @@ func measureGrowth(ctx context.Context, s settings, workload load.Workload) (lin
 		perRow = append(perRow, fmt.Sprintf("%.1f", float64(node.rangeBytes)/float64(rows)))
 		other = append(other, formatMemory(node.otherBytes))
 	}
-	perSecond := func(m measurement) string { return formatCount(int64(m.PerSecond())) }
-	return fmt.Sprintf("| %s | %s | %s | %s | %s | %.0f%% | %s | %s |", name, formatCount(rows),
+	perSecond := func(m measurement) string { return load.FormatRate(m.PerSecond()) }
+	return fmt.Sprintf("| %s | %s | %s | %s | %s | %.0f%% | %s | %s |", name, load.FormatCount(rows),
 		perSecond(before[0]), perSecond(loading), perSecond(after[0]), 100*after[0].PerSecond()/before[0].PerSecond(),
 		strings.Join(perRow, " / "), strings.Join(other, " / ")), nil
 }
 
-type diskUse struct{ rangeBytes, otherBytes int64 }
-
-// diskUse flushes the nodes, so that every row is in a range's file, and counts the blocks of each node's files.
-func (d *devCluster) diskUse(ctx context.Context, s settings) (nodes []diskUse, err error) {
-	address, err := netip.ParseAddr(s.listen)
-	if err != nil {
-		return nil, err
-	}
-	for range d.nodes {
-		if output, err := exec.CommandContext(ctx, s.binary, "flush", "--host", address.String()).CombinedOutput(); err != nil {
-			return nil, fmt.Errorf("flotilla flush: %w: %s", err, output)
+// flushedDiskUse flushes the nodes, so that every row is in a range's file.
+func (d *devCluster) flushedDiskUse(ctx context.Context) (nodes []diskUse, err error) {
+	for _, address := range d.addresses {
+		if _, err := d.verb(ctx, address, "flush"); err != nil {
+			return nil, err
 		}
-		address = address.Next()
 	}
-	if err := awaitIdle(ctx, []*side{d.side}); err != nil {
-		return nil, err
+	err = awaitIdle(ctx, []*side{d.side})
+	for i := range d.addresses {
+		nodes = append(nodes, diskUseOf(d.dataFolder(i)))
 	}
-	folders, err := filepath.Glob(filepath.Join(d.folder, "*", rangesFolder))
-	if err != nil || len(folders) == 0 {
-		return nil, fmt.Errorf("no node has a folder %s under %s", rangesFolder, d.folder)
-	}
-	for _, folder := range folders {
-		ranges := allocatedBytes(folder)
-		nodes = append(nodes, diskUse{ranges, allocatedBytes(filepath.Dir(folder)) - ranges})
-	}
-	return nodes, nil
-}
-
-// rangesFolder is where in its data folder a node keeps its ranges' files.
-const rangesFolder = "ranges"
-
-func allocatedBytes(folder string) (total int64) {
-	const blockBytes = 512
-	_ = filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
-		// The log's files come and go.
-		if info, err := os.Lstat(path); err == nil {
-			total += info.Sys().(*syscall.Stat_t).Blocks * blockBytes
-		}
-		return nil
-	})
-	return total
+	return nodes, err
 }

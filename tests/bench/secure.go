@@ -9,24 +9,20 @@ import (
 	"path/filepath"
 
 	"flotilla/api/client"
+	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/certs"
-)
-
-const (
-	nodeCount = 3
-	adminUser = "cassandra"
 )
 
 // secure returns the environment that makes a new cluster require what the flags ask for, and the way in.
 func secure(s settings, folder string) (environment []string, login client.Options, err error) {
 	if s.login {
-		login.User, login.Password = adminUser, rand.Text()
-		environment = append(environment, "FLOTILLA_ADMIN_PASSWORD="+login.Password)
+		login.User, login.Password = option.DefaultUser, rand.Text()
+		environment = append(environment, "FLOTILLA_ADMIN_PASSWORD="+login.Password, option.PasswordVariable+"="+login.Password)
 	}
 	if !s.tls {
 		return environment, login, nil
 	}
-	hosts, err := addressesFrom(s.listen, nodeCount)
+	hosts, err := addressesFrom(s.listen, s.shape.nodes)
 	if err != nil {
 		return nil, login, err
 	}
@@ -36,16 +32,16 @@ func secure(s settings, folder string) (environment []string, login client.Optio
 	}
 	login.TLS = new(tls.Config)
 	login.TLS.RootCAs, err = certs.ReadAuthorities(issued.Authority().Cert)
-	return append(environment, "FLOTILLA_CERTS="+string(issued)), login, err
+	return append(environment, "FLOTILLA_CERTS="+string(issued), "FLOTILLA_TLS_CA="+issued.Authority().Cert), login, err
 }
 
 // startOpen starts a cluster with no login and no TLS, on the addresses after those of the secured one.
 func startOpen(ctx context.Context, s settings) (*devCluster, error) {
-	addresses, err := addressesFrom(s.listen, nodeCount+1)
+	addresses, err := addressesFrom(s.listen, s.shape.nodes+1)
 	if err != nil {
 		return nil, err
 	}
-	s.listen, s.login, s.tls = addresses[nodeCount], false, false
+	s.listen, s.login, s.tls = addresses[s.shape.nodes], false, false
 	return startDev(ctx, s)
 }
 

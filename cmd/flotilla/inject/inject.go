@@ -29,7 +29,9 @@ const (
 // Settings are the faults in force on one node. They live in a file so that they outlast a restart.
 type Settings struct {
 	// To and From describe the traffic to and from other nodes, by host.
-	To, From    map[string]Link
+	To, From map[string]Link
+	// RoundTrip is added to the round trips of each connection that the node opens from then on.
+	RoundTrip   time.Duration
 	ClockOffset time.Duration
 	// DiskFull shows no free space, and leaves no room for a new file of the log.
 	DiskFull bool

@@ -41,6 +41,9 @@ func (in *injector) dial(ctx context.Context, address string) (net.Conn, error) 
 	if c.Conn, err = new(net.Dialer).DialContext(ctx, "tcp", address); err != nil {
 		return nil, err
 	}
+	if delay := in.settings.Load().RoundTrip; delay > 0 {
+		c.Conn = newDistantConn(c.Conn, delay)
+	}
 	c.open, c.markClosed = context.WithCancel(context.Background())
 	return c, nil
 }

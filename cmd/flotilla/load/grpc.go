@@ -52,7 +52,7 @@ func (a rpcAccess) readRow(w *worker, n int64) (_ bool, err error) {
 	if w.rpc == nil {
 		return readRow(w, n)
 	}
-	ctx, key := context.Background(), rowKey(w.random.Int64N(knownRowCount))
+	ctx, key := context.Background(), rowKey(w.anyKnownRow())
 	request := &pb.ReadRequest{Keyspace: w.keyspace, Table: knownRows.name, Key: client.Columns{"k": client.Integer(key)}, Columns: []string{"v"}}
 	var response *pb.ReadResponse
 	if a.unary {

@@ -3,10 +3,12 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -20,80 +22,136 @@ func wrongAnswer(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrWrongAnswer, fmt.Sprintf(format, args...))
 }
 
+// Target is a cluster, and how to use it.
+type Target struct {
+	Addresses []string
+	Login     client.Options
+	// Keyspace is a name that needs no quotes. It must not exist, unless Replace allows dropping it.
+	Keyspace string
+	Replace  bool
+	// Replicas is the keyspace's replication factor. Zero is three, or all the nodes if they are fewer.
+	Replicas int
+	// OwnRole makes a role of the keyspace's name to run as. A superuser's rights would be checked faster.
+	OwnRole bool
+	// TokenBlind sends requests to the nodes in turn, whichever hold their keys.
+	TokenBlind bool
+	// Scale multiplies the rows of the tables that are filled for reading. Zero is one.
+	Scale float64
+}
+
 // Client owns one keyspace of a cluster. It is for one goroutine.
 type Client struct {
-	session  *gocql.Session
-	keyspace string
-	login    client.Options
-	rpc      *client.Client // nil until UseGRPC
+	// A gathering session waits a moment for more requests before it writes, which suits only a saturating load.
+	gathering, prompt *gocql.Session
+	keyspace          string
+	login             client.Options
+	scale             float64
+	rpc               *client.Client // nil until UseGRPC
 	// tables holds those that have been created and filled, by name.
 	tables map[string]*progress
 }
 
-// Connect drops the keyspace and creates it afresh. Unless the load is to saturate the cluster, the driver sends
-// each request at once, instead of waiting a moment for more.
-func Connect(ctx context.Context, addresses []string, login client.Options, keyspace string, saturating bool) (*Client, error) {
-	connect := func(keyspace string) (*gocql.Session, error) {
-		config := gocql.NewCluster(addresses...)
-		config.ProtoVersion, config.NumConns, config.Keyspace = 4, 1, keyspace
-		config.PoolConfig.HostSelectionPolicy = gocql.TokenAwareHostPolicy(gocql.RoundRobinHostPolicy(), gocql.DoNotShuffleReplicas())
-		logIn(config, login)
-		if !saturating {
-			config.WriteCoalesceWaitTime = 0
-		}
-		session, err := config.CreateSession()
-		if err != nil {
-			return nil, fmt.Errorf("connecting to %s: %w", strings.Join(addresses, ","), err)
-		}
-		return session, nil
-	}
-	admin, err := connect("")
+// Connect creates the target's keyspace.
+func Connect(ctx context.Context, t Target) (*Client, error) {
+	admin, err := t.connect("", false)
 	if err != nil {
 		return nil, err
 	}
 	defer admin.Close()
-	for _, statement := range []string{
-		"DROP KEYSPACE IF EXISTS " + keyspace,
-		"CREATE KEYSPACE " + keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}",
-	} {
+	statements := []string{fmt.Sprintf("CREATE KEYSPACE %s WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}",
+		t.Keyspace, cmp.Or(t.Replicas, min(3, len(admin.GetHosts()))))}
+	if t.Replace {
+		statements = append([]string{"DROP KEYSPACE IF EXISTS " + t.Keyspace}, statements...)
+	}
+	for _, statement := range statements {
 		if err := admin.Query(statement).ExecContext(ctx); err != nil {
-			return nil, fmt.Errorf("%s: %w", statement, err)
+			return nil, fmt.Errorf("making the keyspace %s: %w", t.Keyspace, err)
 		}
 	}
-	if login, err = ordinaryRole(ctx, admin, keyspace, login); err != nil {
+	if t.OwnRole {
+		if t.Login, err = ordinaryRole(ctx, admin, t.Keyspace, t.Login); err != nil {
+			return nil, err
+		}
+	}
+	c := &Client{keyspace: t.Keyspace, login: t.Login, scale: cmp.Or(t.Scale, 1), tables: map[string]*progress{}}
+	if c.prompt, err = t.connect(t.Keyspace, false); err != nil {
 		return nil, err
 	}
-	session, err := connect(keyspace)
+	if c.gathering, err = t.connect(t.Keyspace, true); err != nil {
+		c.prompt.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (t Target) connect(keyspace string, gathering bool) (*gocql.Session, error) {
+	config := gocql.NewCluster(t.Addresses...)
+	config.ProtoVersion, config.NumConns, config.Keyspace = 4, 1, keyspace
+	config.PoolConfig.HostSelectionPolicy = gocql.RoundRobinHostPolicy()
+	if !t.TokenBlind {
+		config.PoolConfig.HostSelectionPolicy = gocql.TokenAwareHostPolicy(gocql.RoundRobinHostPolicy(), gocql.DoNotShuffleReplicas())
+	}
+	logIn(config, t.Login)
+	if !gathering {
+		config.WriteCoalesceWaitTime = 0
+	}
+	session, err := config.CreateSession()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("connecting to %s: %w", strings.Join(t.Addresses, ","), err)
 	}
-	return &Client{session: session, keyspace: keyspace, login: login, tables: map[string]*progress{}}, nil
+	return session, nil
+}
+
+// Drop drops the keyspace. It takes no context, as it is also wanted after an interruption.
+func (c *Client) Drop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+	defer cancel()
+	if err := c.prompt.Query("DROP KEYSPACE " + c.keyspace).ExecContext(ctx); err != nil {
+		return fmt.Errorf("dropping the keyspace %s: %w", c.keyspace, err)
+	}
+	return nil
 }
 
 // Close leaves the keyspace as it is.
 func (c *Client) Close() {
-	c.session.Close()
+	c.prompt.Close()
+	c.gathering.Close()
 	if c.rpc != nil {
 		c.rpc.Close()
 	}
 }
 
-// prepare creates and fills the table that a workload needs, unless that has been done.
-func (c *Client) prepare(ctx context.Context, w Workload) error {
-	if _, ok := c.tables[w.table.name]; ok {
+// scaled returns how many rows a scalable table has, which has this many by default.
+func (c *Client) scaled(rows int64) int64 { return max(int64(float64(rows)*c.scale), 1) }
+
+// Prepare creates and fills the table that a workload needs, unless that has been done. report, unless nil, is
+// called each second with the steps of the filling.
+func (c *Client) Prepare(ctx context.Context, w Workload, report func(done, total int64)) error {
+	t := w.table
+	if _, ok := c.tables[t.name]; ok {
 		return nil
 	}
-	create := "CREATE TABLE IF NOT EXISTS " + w.table.name + " " + w.table.definition
-	for _, statement := range append([]string{create}, w.table.companions...) {
-		if err := c.session.Query(statement).ExecContext(ctx); err != nil {
-			return fmt.Errorf("creating the table %s: %w", w.table.name, err)
+	create := "CREATE TABLE IF NOT EXISTS " + t.name + " " + t.definition
+	for _, statement := range append([]string{create}, t.companions...) {
+		if err := c.prompt.Query(statement).ExecContext(ctx); err != nil {
+			return fmt.Errorf("creating the table %s: %w", t.name, err)
 		}
 	}
-	if w.table.fill != nil {
-		if _, err := c.drive(ctx, gocql.Quorum, w.table.fill, &progress{}, Pace{InFlight: 256, Operations: w.table.rows}); err != nil {
-			return fmt.Errorf("filling the table %s: %w", w.table.name, err)
+	if t.fill != nil {
+		pace, done := Pace{InFlight: cmp.Or(t.fillers, 256), Operations: t.rows}, int64(0)
+		if t.scalable {
+			pace.Operations = c.scaled(t.rows)
+		}
+		if report != nil {
+			pace.Report = func(_ time.Duration, second Result) {
+				done += second.Operations
+				report(done, pace.Operations)
+			}
+		}
+		if _, err := c.drive(ctx, gocql.Quorum, t.fill, &progress{}, pace); err != nil {
+			return fmt.Errorf("filling the table %s: %w", t.name, err)
 		}
 	}
-	c.tables[w.table.name] = &progress{}
+	c.tables[t.name] = &progress{}
 	return nil
 }

@@ -18,19 +18,26 @@ var (
 	writtenRows = table{name: "written", definition: rowDefinition}
 	claimedRows = table{name: "claimed", definition: rowDefinition}
 	batchedRows = table{name: "batched", definition: rowDefinition}
-	knownRows   = table{name: "known", definition: rowDefinition, rows: knownRowCount, fill: writeKnownRow}
+	knownRows   = table{name: "known", definition: rowDefinition, rows: knownRowCount, scalable: true, fill: writeKnownRow}
 )
 
 func rowKey(n int64) int64 { return int64(scramble(uint64(n))) }
 
-// appendValue appends bytes that follow from the key and from the seed with which they begin. So a reader can
-// tell a whole value of its key from anything else, whichever writer came last.
+func (w *worker) anyKnownRow() int64 { return w.random.Int64N(w.scaled(knownRowCount)) }
+
 func appendValue(dst []byte, key int64, seed uint64) []byte {
-	for range valueBytes / 8 {
+	return appendSized(dst, key, seed, valueBytes)
+}
+
+// appendSized appends bytes that follow from the key and from the seed with which they begin. So a reader can
+// tell a whole value of its key from anything else, whichever writer came last.
+func appendSized(dst []byte, key int64, seed uint64, size int) []byte {
+	end := len(dst) + size
+	for base := seed ^ scramble(uint64(key)); len(dst) < end; base++ {
 		dst = binary.LittleEndian.AppendUint64(dst, seed)
-		seed = scramble(seed ^ uint64(key))
+		seed = scramble(base)
 	}
-	return dst
+	return dst[:end]
 }
 
 func (w *worker) insertRow(statement string, n int64) *gocql.Query {
@@ -47,12 +54,16 @@ func (w *worker) checkRow(statement string, n int64) error {
 }
 
 func (w *worker) checkValue(key int64, value []byte) error {
-	if len(value) == valueBytes {
-		if w.expected = appendValue(w.expected[:0], key, binary.LittleEndian.Uint64(value)); bytes.Equal(value, w.expected) {
+	return w.checkSized(key, value, valueBytes)
+}
+
+func (w *worker) checkSized(key int64, value []byte, size int) error {
+	if len(value) == size {
+		if w.expected = appendSized(w.expected[:0], key, binary.LittleEndian.Uint64(value), size); bytes.Equal(value, w.expected) {
 			return nil
 		}
 	}
-	return wrongAnswer("row %d holds %x, which was never written to it", key, value)
+	return wrongAnswer("row %d holds %d bytes, beginning %.32x, which were never written to it", key, len(value), value)
 }
 
 func writeRow(w *worker, n int64) (bool, error) {
@@ -68,14 +79,14 @@ func writeKnownRow(w *worker, n int64) (bool, error) {
 }
 
 func readRow(w *worker, _ int64) (bool, error) {
-	return true, w.checkRow("SELECT v FROM known WHERE k = ?", w.random.Int64N(knownRowCount))
+	return true, w.checkRow("SELECT v FROM known WHERE k = ?", w.anyKnownRow())
 }
 
 func readOrOverwriteRow(w *worker, n int64) (bool, error) {
 	if n%2 == 0 {
 		return readRow(w, n)
 	}
-	return writeKnownRow(w, w.random.Int64N(knownRowCount))
+	return writeKnownRow(w, w.anyKnownRow())
 }
 
 func claimRow(w *worker, n int64) (bool, error) {
