@@ -36,6 +36,7 @@
 //	sorted       sorts the rows as text
 //	warnings     prints the warnings, which are otherwise left out
 //	differs      marks a deliberate difference, which is not compared with Cassandra
+//	harmful      is not even sent to Cassandra, which it would leave stuck
 //
 // Against Cassandra, errors are compared by code and warnings by number, and flush and restart do nothing.
 // Its keyspaces, named by -keyspace-prefix and the file, are dropped before and after.
