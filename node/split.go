@@ -108,15 +108,16 @@ func (n *Node) requestSplit(ctx context.Context, wanted func(*peerpb.Layout) *pe
 // splitLargeRanges splits, one at a time, the ranges that this node leads and that have outgrown the split size.
 func (n *Node) splitLargeRanges(ctx context.Context) {
 	limit := cmp.Or(n.config.SplitBytes, DefaultSplitBytes)
-	for delay := retryEvery; ; {
+	ticker := time.NewTicker(retryEvery)
+	defer ticker.Stop()
+	for failed := (time.Time{}); ; {
 		select {
-		case <-time.After(delay):
+		case <-ticker.C:
 		case <-ctx.Done():
 			return
 		}
-		delay = retryEvery
 		for id, r := range n.replicas.all() {
-			if r.Leader() != n.self || r.StoredBytes() <= limit {
+			if r.Leader() != n.self || r.StoredBytes() <= limit || time.Since(failed) < splitRetry {
 				continue
 			}
 			at, lighterBytes := r.Middle()
@@ -125,7 +126,7 @@ func (n *Node) splitLargeRanges(ctx context.Context) {
 			}
 			if err := n.leadSplit(ctx, id, r, at); err != nil && status.Code(err) != codes.Unavailable && ctx.Err() == nil {
 				n.config.Logger.Warn("cannot split a range that has outgrown --split-size", "range", id, "error", status.Convert(err).Message())
-				delay = splitRetry
+				failed = time.Now()
 			}
 		}
 	}

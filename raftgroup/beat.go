@@ -12,6 +12,8 @@ const (
 	tickInterval = 125 * time.Millisecond
 	// A peer or leader is given up after this many silent ticks. With an election, that is inside 1.5 s.
 	silenceTicks = 7
+	// While no group changes, ticks are taken this many at a time. Waking up is most of what an idle node does.
+	idleStride = 2
 )
 
 func (h *Host) silentSince(tick int64) bool { return h.ticks.Load()-tick > silenceTicks }
@@ -23,12 +25,20 @@ func (h *Host) Uptime() time.Duration { return time.Duration(h.ticks.Load()) * t
 func (h *Host) beat() {
 	ticker := time.NewTicker(tickInterval)
 	defer ticker.Stop()
-	for {
+	for stride, progress := int64(1), uint64(0); ; {
 		select {
 		case <-ticker.C:
-			h.tick()
 		case <-h.ctx.Done():
 			return
+		}
+		h.ticks.Add(stride)
+		next, earlier := int64(1), progress
+		if progress = h.tick(); progress == earlier {
+			next = idleStride
+		}
+		if next != stride {
+			stride = next
+			ticker.Reset(time.Duration(stride) * tickInterval)
 		}
 	}
 }
@@ -43,12 +53,13 @@ func (b beats) to(p *peer) *raftpb.Beat {
 	return b[p]
 }
 
-func (h *Host) tick() {
-	h.ticks.Add(1)
+// tick returns a number that changes when any group makes progress.
+func (h *Host) tick() (progress uint64) {
 	h.offersLeft = offersPerTick
 	out := beats{}
 	for _, g := range h.allGroups() {
 		g.tick(out)
+		progress += g.Applied() + g.votes.term()
 	}
 	var clockOffsets []int64
 	someDiskFull := h.DiskFull()
@@ -70,6 +81,7 @@ func (h *Host) tick() {
 	if h.log.Size() > h.config.LogBytes {
 		h.needReclaim.Notify()
 	}
+	return progress
 }
 
 func (g *Group) tick(out beats) {

@@ -142,7 +142,7 @@ func BenchmarkIdle(b *testing.B) {
 	for _, groups := range []int{13, 256} {
 		b.Run(fmt.Sprint(groups), func(b *testing.B) {
 			newBench(b, groups)
-			time.Sleep(2 * idleAppendInterval)
+			time.Sleep(2 * time.Second)
 			start := cpuTime()
 			for b.Loop() {
 				time.Sleep(time.Second)

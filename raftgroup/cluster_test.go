@@ -79,7 +79,7 @@ func trio(t testing.TB, configure func(*Config)) (a, b, c *node) {
 	all.eventually("a leads", func() bool { return a.leads(1) && b.group(1).CaughtUp() && c.group(1).CaughtUp() })
 	for _, n := range all.nodes {
 		n.group(1).SetPreferred("")
-		n.configs[1] = GroupConfig{}
+		n.configs[1] = GroupConfig{Voters: abc}
 	}
 	return a, b, c
 }

@@ -14,8 +14,9 @@ const (
 	// The library's timers cost CPU for each group, and cannot take a hint. They are set never to fire, and
 	// beat.go and election.go decide when a leader is lost and who campaigns.
 	never = 10 * 365 * 24 * time.Hour
-	// An idle leader checks each follower's log this often, which is how a rebuilding one is noticed.
-	idleAppendInterval = time.Second
+	// An idle leader looks at each follower this often, which wakes a goroutine. Beats bring the commit index, and
+	// show a follower that has lost its log, so this is only a backstop.
+	idleAppendInterval = time.Minute
 	maxAppendEntries   = 16
 	// A replica gets one append at a time from its leader, and a few small messages.
 	inboxSize = 32

@@ -18,21 +18,29 @@ const (
 // reclaim frees the log by bytes, oldest segment first. The library's rule, a count of entries for each group, would
 // let one idle group pin the shared log for ever.
 func (h *Host) reclaim() {
+	ticker := time.NewTicker(trimCheckInterval)
+	defer ticker.Stop()
+	var quiet lull
 	for {
+		limit := h.config.LogBytes
 		select {
 		case <-h.needReclaim:
+		case <-ticker.C:
+			if quiet.check(h) {
+				limit /= segmentsPerLog
+			}
 		case <-h.ctx.Done():
 			return
 		}
-		if err := errors.Join(h.reclaimOwnLogs(), h.reclaimSharedLog()); err != nil {
+		if err := errors.Join(h.reclaimOwnLogs(), h.reclaimSharedLog(limit)); err != nil {
 			h.logger.Error("cannot reclaim the Raft log", "error", err)
 			pause(h.ctx, reclaimRetryDelay, nil)
 		}
 	}
 }
 
-func (h *Host) reclaimSharedLog() (err error) {
-	for h.log.Size() > h.config.LogBytes && h.ctx.Err() == nil {
+func (h *Host) reclaimSharedLog(limitBytes int64) (err error) {
+	for h.log.Size() > limitBytes && h.ctx.Err() == nil {
 		honourPins := h.log.Size() < maxPinnedLogFactor*h.config.LogBytes
 		for id, index := range h.log.Oldest() {
 			g := h.group(GroupID(id))

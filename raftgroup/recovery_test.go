@@ -72,6 +72,18 @@ func TestRebuildReplacesTheStateMachine(t *testing.T) {
 	}
 }
 
+// A range that a split made begins with rows that are in no log.
+func TestFounderThatLostItsFirstStateTakesASnapshot(t *testing.T) {
+	a, _, c := trio(t, nil)
+	a.write("x")
+	c.agreesWith(a)
+	c.stop()
+	c.configs[1] = GroupConfig{}
+	c.start()
+	c.eventually("c installs a snapshot", func() bool { return c.machines[1].installCount() == 1 })
+	c.agreesWith(a)
+}
+
 // Only a and b hold the write. With a away, the votes of c and of b, which has lost its log, would erase it.
 func TestReplicaWithADamagedLogDoesNotVote(t *testing.T) {
 	a, b, c := trio(t, nil)

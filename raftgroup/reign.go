@@ -103,6 +103,11 @@ func (r *reign) hearAck(from *peer, ack *raftpb.Ack) {
 	f.ackTick.Store(now)
 	f.ackLast.Store(ack.LastIndex)
 	f.caughtUp.Store(ack.CaughtUp)
+	if !ack.CaughtUp && ack.LastIndex < f.match.Load() {
+		// It has lost entries that it once took. The library finds that out from the next append, so make one.
+		f.match.Store(0)
+		r.proposals.wake.Notify()
+	}
 }
 
 func (f *follower) matched(index, commit uint64) {
@@ -116,7 +121,7 @@ func (f *follower) matched(index, commit uint64) {
 }
 
 func (f *follower) healthy() bool {
-	return f.caughtUp.Load() && f.peer.reachable() && f.peer.host.ticks.Load()-f.ackTick.Load() <= 2
+	return f.caughtUp.Load() && f.peer.reachable() && f.peer.host.ticks.Load()-f.ackTick.Load() <= 2*idleStride
 }
 
 // holds tells whether the follower took this entry and still reports it, so that an empty append need not be sent.

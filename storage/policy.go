@@ -55,14 +55,22 @@ func isWasteful(runs []*run.Run, clock row.Seconds) bool {
 			continue
 		}
 		for _, s := range r.Segments {
-			if s.Stats.LastPurge <= clock && s.Stats.Mortal > 0 {
-				waste += s.Stats.Mortal
-			} else if s.Stats.LastExpiry <= clock {
-				waste += s.Stats.Expiring
-			}
+			waste += max(lapsed(s.Stats.Mortal, s.Stats.HalfPurge, s.Stats.LastPurge, clock),
+				lapsed(s.Stats.Expiring, s.Stats.HalfExpiry, s.Stats.LastExpiry, clock))
 		}
 	}
 	return waste > 0 && 4*waste >= entries
+}
+
+// lapsed returns how many of some entries are known to have passed their time.
+func lapsed(entries int64, half, last, clock row.Seconds) int64 {
+	switch {
+	case last <= clock:
+		return entries
+	case half <= clock:
+		return entries / 2
+	}
+	return 0
 }
 
 func hasRunsOver(trees map[schema.TableID]file.Tree, most int) bool {

@@ -108,7 +108,7 @@ func (w *rewriter) add(key []byte, v row.Version) {
 	w.unsampledBytes += len(key) + len(v.Body)
 	switch {
 	case len(w.cover) > 0 && key[len(w.prefix)] == row.KindIntervals:
-		deletes = rowsUnder(w.prefix, v.Body, w.older.runs)
+		deletes = w.rowsUnder(v.Body)
 	case w.unsampledBytes >= sampleBytes:
 		// Overwrites count half, so that a table may double before they force a merge of all its runs.
 		if len(w.sampler.row(&w.older, key)) > 0 {
@@ -119,8 +119,12 @@ func (w *rewriter) add(key []byte, v row.Version) {
 	w.builder.Add(key, v, deletes)
 }
 
-// rowsUnder guesses how many rows of the runs a partition's intervals delete, without reading any.
-func rowsUnder(prefix []byte, intervals row.Intervals, runs []*run.Run) (rows int64) {
+// One range delete in this many has its rows counted, where they fill no whole segment.
+const intervalsPerSample = 16
+
+// rowsUnder guesses how many rows of the older runs a partition's intervals delete.
+func (w *rewriter) rowsUnder(intervals row.Intervals) (rows int64) {
+	prefix, runs := w.prefix, w.older.runs
 	for i := range intervals.Len() {
 		interval := intervals.Interval(i, 0)
 		if interval.Timestamp == row.Uncovered {
@@ -128,6 +132,7 @@ func rowsUnder(prefix []byte, intervals row.Intervals, runs []*run.Run) (rows in
 		}
 		rows++
 		start, end := slices.Concat(prefix, interval.Start), slices.Concat(prefix, interval.End)
+		sampled := interval.Start[0] != row.KindStatic && rand.IntN(intervalsPerSample) == 0
 		for _, r := range runs {
 			first, last := r.Search(start), r.Search(end)
 			for _, s := range r.Segments[min(first+1, last):last] {
@@ -136,6 +141,11 @@ func rowsUnder(prefix []byte, intervals row.Intervals, runs []*run.Run) (rows in
 			if interval.Start[0] == row.KindStatic && first < len(r.Segments) {
 				stats := &r.Segments[first].Stats
 				rows += stats.Entries / (stats.Partitions + 1) / int64(len(runs))
+			} else if sampled && last <= first+1 {
+				c := w.sampler.cursors.open(0, &w.older, r)
+				for key := c.Seek(start); key != nil && bytes.Compare(key, end) < 0; key = c.Next() {
+					rows += intervalsPerSample
+				}
 			}
 		}
 	}

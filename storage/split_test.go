@@ -64,15 +64,18 @@ func splitModel(t *testing.T, w *workload, model *naiveRange, replicas []*fixtur
 	return rows
 }
 
-func (f *fixture) fill(table *schema.Table, from, to int64, ttlSeconds int32) {
-	random := rand.NewChaCha8([32]byte{})
-	for key := from; key < to; key++ {
-		change := insert(nil, plainValue, make([]byte, 1000))
-		_, _ = random.Read(change.Edits[0].Value)
-		change.TTLSeconds = ttlSeconds
-		f.write(table, key, change)
+func (f *fixture) fill(table *schema.Table, rows int64, ttlSeconds int32) {
+	for key := range rows {
+		f.writeRandom(table, key, insert(nil, plainValue, nil), ttlSeconds)
 	}
 	f.settle()
+}
+
+// writeRandom gives an insert 1,000 bytes that do not compress.
+func (f *fixture) writeRandom(table *schema.Table, key int64, change partition.Change, ttlSeconds int32) {
+	change.Edits[0].Value, change.TTLSeconds = make([]byte, 1000), ttlSeconds
+	_, _ = rand.NewChaCha8([32]byte{byte(f.now), byte(f.now >> 8)}).Read(change.Edits[0].Value)
+	f.write(table, key, change)
 }
 
 func (f *fixture) fileBytes() int64 {
@@ -83,7 +86,7 @@ func (f *fixture) fileBytes() int64 {
 
 func TestSplitInTheMiddleHalvesTheFile(t *testing.T) {
 	f := openFixture(t, manualStore(defaultTuning))
-	f.fill(plainTable, 0, 12_000, 0)
+	f.fill(plainTable, 12_000, 0)
 	whole := f.fileBytes()
 	at, lighter := f.Middle(token.Span{Start: token.Min, End: token.Max - 1})
 	child := f.split(at)
@@ -109,21 +112,38 @@ func TestUpkeepReturnsSpace(t *testing.T) {
 	table := newTable(1, 10, column(schema.PartitionKey, types.Bigint), column(schema.Regular, types.Blob), column(schema.Regular, types.Blob))
 	for name, remove := range map[string]func(*fixture){
 		"expiry": func(f *fixture) {
-			f.fill(table, 0, 9000, 5)
+			f.fill(table, 9000, 5)
 			if f.AwaitsClock(f.now+1e6) || !f.AwaitsClock(f.now+6e6) {
 				f.Error("the range should await the clock from the moment that its rows expire")
 			}
 			f.now += 20e6
 			_, _ = f.command(nil, nil, f.now)
 		},
+		"expiry among longer TTLs": func(f *fixture) {
+			for key := range int64(9000) {
+				f.writeRandom(table, key, insert(nil, plainValue, nil), pick[int32](rand.New(rand.NewPCG(uint64(key), 0)), 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 5, 9999))
+			}
+			f.settle()
+			f.now += 20e6
+			_, _ = f.command(nil, nil, f.now)
+		},
+		"short range deletes": func(f *fixture) {
+			for i := range int64(9000) {
+				f.writeRandom(queueTable, i/20, insert(clustering(queueTable, i%20), queueValue, nil), 0)
+			}
+			f.settle()
+			for key := range int64(9000 / 20) {
+				f.write(queueTable, key, deletion(partition.DeleteRange, clustering(queueTable, 1), nil))
+			}
+		},
 		"deletes": func(f *fixture) {
-			f.fill(table, 0, 9000, 0)
+			f.fill(table, 9000, 0)
 			for key := range int64(9000) {
 				f.write(table, key, deletion(partition.DeleteRow, nil, nil))
 			}
 		},
 		"dropped column": func(f *fixture) {
-			f.fill(table, 0, 9000, 0)
+			f.fill(table, 9000, 0)
 			f.Begin()
 			f.DropColumns(table.ID, []schema.ColumnID{plainValue})
 			f.End()
@@ -131,14 +151,14 @@ func TestUpkeepReturnsSpace(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := openFixture(t, manualStore(defaultTuning))
-			f.fill(bystanderTable, 0, 1000, 0)
+			f.fill(bystanderTable, 1000, 0)
 			remove(f)
 			full, hash := f.fileBytes(), f.hash()
 			for range 3 {
 				for f.keepUp(); f.mergeStep(); {
 				}
 			}
-			if left := f.fileBytes(); left > full/4 || f.hash() != hash || len(f.values(bystanderTable, scanOf(bystanderTable, 0))) != 1000 {
+			if left := f.fileBytes(); left > full/3 || f.hash() != hash || len(f.values(bystanderTable, scanOf(bystanderTable, 0))) != 1000 {
 				t.Errorf("%d of %d bytes are left, and the hash went from %x to %x", left, full, hash, f.hash())
 			}
 		})

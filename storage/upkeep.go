@@ -93,8 +93,10 @@ func lapsesBetween(edition *file.Edition, after, through partition.Micros) bool 
 				continue
 			}
 			for _, s := range r.Segments {
-				if from < s.Stats.LastPurge && s.Stats.LastPurge <= to || from < s.Stats.LastExpiry && s.Stats.LastExpiry <= to {
-					return true
+				for _, time := range [...]row.Seconds{s.Stats.HalfExpiry, s.Stats.LastExpiry, s.Stats.HalfPurge, s.Stats.LastPurge} {
+					if from < time && time <= to {
+						return true
+					}
 				}
 			}
 		}

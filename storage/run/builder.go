@@ -44,6 +44,7 @@ type Builder struct {
 	stats                   Stats
 	indexer                 Indexer
 	heads                   []byte
+	purges, expiries        []row.Seconds // of a sample of its entries
 
 	// The block in hand.
 	entries   []byte
@@ -140,14 +141,31 @@ func (b *Builder) noteMortal(key []byte, kind byte, v row.Version) {
 	stats := Stats{Horizon: summary.Horizon, LastExpiry: summary.LastExpiry}
 	if summary.LiveUntil != row.Forever {
 		stats.Mortal, stats.LastPurge = 1, summary.LastPurge
+		b.purges = sample(b.purges, b.stats.Mortal, summary.LastPurge)
 	}
 	if summary.LastExpiry != 0 {
 		stats.Expiring = 1
+		b.expiries = sample(b.expiries, b.stats.Expiring, summary.LastExpiry)
 	}
 	if summary.LiveUntil == 0 {
 		stats.Deletes = 1
 	}
 	b.stats.add(&stats)
+}
+
+// sample keeps the first few times, and after them one in a prime number, which no round pattern repeats with.
+func sample(times []row.Seconds, seen int64, time row.Seconds) []row.Seconds {
+	if seen < 16 || seen%31 == 0 {
+		return append(times, time)
+	}
+	return times
+}
+
+func median(times []row.Seconds) row.Seconds {
+	if slices.Sort(times); len(times) > 0 {
+		return times[len(times)/2]
+	}
+	return 0
 }
 
 func sharedBytes(a, b []byte) int {
@@ -212,6 +230,7 @@ func (b *Builder) endSegment() {
 	}
 	data = append(append(append(data, b.records...), b.lastKeys...), heads...)
 	layout.DirectoryChecksum, b.stats.Bytes = Checksum(data[directory:]), int64(len(data))
+	b.stats.HalfPurge, b.stats.HalfExpiry = median(b.purges), median(b.expiries)
 	segment := &Segment{Run: b.run, Number: b.number, Layout: layout, Stats: b.stats, First: b.first, Last: bytes.Clone(b.key)}
 	b.built = append(b.built, Built{segment, data})
 	b.number++
@@ -224,6 +243,7 @@ func (b *Builder) startSegment() {
 		b.data = spare[0].Bytes[:0]
 	}
 	b.records, b.lastKeys, b.probes, b.stats = b.records[:0], b.lastKeys[:0], b.probes[:0], Stats{}
+	b.purges, b.expiries = b.purges[:0], b.expiries[:0]
 }
 
 // Finish returns the segments built since Reset.

@@ -111,6 +111,8 @@ type Stats struct {
 	// Mortal entries are all gone at LastPurge, and Expiring ones have lost values by LastExpiry.
 	Mortal, Expiring      int64
 	LastPurge, LastExpiry row.Seconds
+	// Half of them are by these times, so that a few long TTLs do not hide many short ones. Only a segment has these.
+	HalfPurge, HalfExpiry row.Seconds
 	Horizon               row.Horizon
 	Bounds                Bounds
 	// Newest is at least the highest timestamp.
