@@ -5,11 +5,8 @@ import (
 	"flotilla/cql/schema"
 )
 
-// IndexIsBuilt implements cluster.Topology. A vector index serves reads from the start.
+// IndexIsBuilt implements cluster.Topology.
 func (n *Node) IndexIsBuilt(table *schema.Table, index *schema.Index) bool {
-	if index.IsVector() {
-		return true
-	}
 	for _, r := range n.replicas.all() {
 		if stats, err := r.IndexStats(table, index); err == nil && !stats.Built { // a replica that has failed serves no reads
 			return false
@@ -18,12 +15,9 @@ func (n *Node) IndexIsBuilt(table *schema.Table, index *schema.Index) bool {
 	return true
 }
 
-// indexStats sums what the replicas here store for each of a table's indexes that has postings.
+// indexStats sums what the replicas here store for each of a table's indexes.
 func (n *Node) indexStats(table *schema.Table) (sums []*flotillav1.TableStats) {
 	for _, index := range table.Indexes {
-		if index.IsVector() {
-			continue
-		}
 		sum := &flotillav1.TableStats{Keyspace: table.Keyspace, Table: table.Name, Index: index.Name}
 		for _, r := range n.replicas.all() {
 			stats, _ := r.IndexStats(table, index) // a replica that has failed counts as empty

@@ -71,13 +71,13 @@ func (r *Range) indexBuilds(edition *file.Edition) (builds []Task) {
 
 // IndexStats describes one index in a range.
 type IndexStats struct {
-	// Runs counts those with postings. Their bytes count among the table's too.
+	// Runs counts those with postings, whose bytes count among the table's too, or the pieces of a vector index.
 	Runs, LargestRunBytes, StoredBytes int64
 	// Built says that reads can use the index.
 	Built bool
 }
 
-// IndexStats describes an index that is not a vector index. Two on the same part of a column share their postings.
+// IndexStats describes an index. Two on the same part of a column share their postings.
 func (r *Range) IndexStats(table *schema.Table, index *schema.Index) (stats IndexStats, err error) {
 	v, err := r.hold()
 	if err != nil {
@@ -85,6 +85,9 @@ func (r *Range) IndexStats(table *schema.Table, index *schema.Index) (stats Inde
 	}
 	defer r.release(v, &err)
 	defer file.Recover(&err, debug.SetPanicOnFault(true))
+	if index.IsVector() {
+		return vectorStats(v.edition, table.ID, subjectOf(index)), nil
+	}
 	id, built := term.NewIndex(table, table.IndexOn(index.Column, index.Part)).ID, true
 	for _, stored := range v.edition.Trees[table.ID].Runs {
 		var bytes int64

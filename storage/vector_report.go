@@ -5,28 +5,22 @@ import (
 	"fmt"
 
 	"flotilla/cql/schema"
+	"flotilla/storage/file"
 	"flotilla/storage/row"
 )
 
-// VectorStats describes a vector index in one range.
-type VectorStats struct {
-	// Vectors counts those in pieces, live or not.
-	Vectors, Bytes int64
-	// UncoveredBytes is how much of the table's runs waits for a piece.
-	UncoveredBytes int64
-}
-
-// VectorStats describes a vector index.
-func (r *Range) VectorStats(table schema.TableID, index *schema.Index) (stats VectorStats) {
-	edition, subject := r.view.Load().edition, subjectOf(index)
+func vectorStats(edition *file.Edition, table schema.TableID, subject file.Subject) (stats IndexStats) {
 	for _, p := range edition.Pieces {
 		if p.Run.Table == table && p.Subject == subject {
-			stats.Vectors, stats.Bytes = stats.Vectors+int64(p.Vectors), stats.Bytes+int64(p.Bytes)
+			stats.Runs++
+			stats.StoredBytes, stats.LargestRunBytes = stats.StoredBytes+int64(p.Bytes), max(stats.LargestRunBytes, int64(p.Bytes))
 		}
 	}
+	var left int64
 	for _, source := range edition.Trees[table].Runs {
-		stats.UncoveredBytes += uncoveredBytes(edition, source, subject)
+		left += uncoveredBytes(edition, source, subject)
 	}
+	stats.Built = left <= maxUncoveredBytes
 	return stats
 }
 

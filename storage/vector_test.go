@@ -80,7 +80,20 @@ func (f *vectorFixture) settleVectors() {
 
 func (f *vectorFixture) pieces() []*file.Piece { return f.view.Load().edition.Pieces }
 
-func (f *vectorFixture) stats() VectorStats { return f.VectorStats(f.table.ID, f.table.Indexes[0]) }
+type vectorCoverage struct {
+	Vectors        int
+	UncoveredBytes int64
+}
+
+func (f *vectorFixture) stats() (sum vectorCoverage) {
+	for _, p := range f.pieces() {
+		sum.Vectors += p.Vectors
+	}
+	for _, r := range f.runs(f.table) {
+		sum.UncoveredBytes += uncoveredBytes(f.view.Load().edition, r, subjectOf(f.table.Indexes[0]))
+	}
+	return sum
+}
 
 // compare returns what a search finds, and the best that a plain read gives. A row is its encoded outputs.
 func (f *vectorFixture) compare(read partition.Read, target []byte, count int) (found, best []string) {
