@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-chart bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -69,6 +69,10 @@ bench-ttl: build
 
 bench-crash: build
 	$(BENCH) -mode crash -workloads write -scale 22000000
+
+# How long a fourth node takes to get its share of 2 GiB.
+bench-join: build
+	$(BENCH) -mode join
 
 bench-chart:
 	$(BENCH) -mode chart > docs/performance.svg

@@ -34,6 +34,8 @@ type settings struct {
 	halfPeak   bool
 
 	keyspace, results, cassandraData string
+	joinMiB                          int64
+	cassandraAdd                     string
 	vectors                          string
 
 	binary, listen, dataParent string
@@ -47,7 +49,7 @@ type location struct{ addresses, pids string }
 const headline = "write,ticks,read,mixed,slice,lwt,counter,batch,read-one,write-one,contended-lwt,queue"
 
 // modes holds those that run alone. Package stress has the others.
-var modes = map[string]func(context.Context, settings) error{"crash": measureCrash, "disk": measureDisk, "chart": printChart}
+var modes = map[string]func(context.Context, settings) error{"crash": measureCrash, "disk": measureDisk, "join": measureJoin, "chart": printChart}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -89,7 +91,7 @@ func parseFlags() (s settings, err error) {
 	flag.BoolVar(&s.login, "login", false, "make Flotilla require a login; with no -cassandra, an open Flotilla on the next three addresses is the other side")
 	flag.BoolVar(&s.tls, "tls", false, "likewise for TLS, to clients and between nodes")
 	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections;\n"+
-		"or one of crash (restarts after kill -9), disk (its use over time) and chart (prints -results as SVG)")
+		"or one of crash (restarts after kill -9), join (a fourth node takes its share), disk (its use over time) and chart (prints -results as SVG)")
 	flag.StringVar(&s.vectors, "vectors", "", "instead, measure search by vector on this many made-up embeddings, or on those in an fvecs file")
 	flag.StringVar(&s.binary, "binary", "bin/flotilla", "the Flotilla to start")
 	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its addresses")
@@ -98,6 +100,8 @@ func parseFlags() (s settings, err error) {
 	flag.StringVar(&s.flotilla.pids, "flotilla-pids", "", "process `ids` of its nodes")
 	flag.StringVar(&s.cassandra.addresses, "cassandra", "", "`addresses` of a running Cassandra")
 	flag.StringVar(&s.cassandra.pids, "cassandra-pids", "", "process `ids` of its nodes")
+	flag.Int64Var(&s.joinMiB, "join-mib", 2048, "how much -mode join loads")
+	flag.StringVar(&s.cassandraAdd, "cassandra-add", "", "for -mode join, a shell `command` that adds a node to Cassandra, and ends once that serves")
 	flag.Parse()
 
 	switch {

@@ -36,10 +36,11 @@ func (s *strike) command(node int, arguments ...string) string {
 	return string(output)
 }
 
+// split keeps asking, as a range that is moving or has no leader refuses.
 func (s *strike) split() {
 	made := 0
-	for began := time.Now(); time.Since(began) < s.Lasts && made < 2; time.Sleep(between(s.rand, 50, 500)) {
-		if !strings.Contains(s.command(s.rand.IntN(Nodes), "split", fmt.Sprint("--token=", int64(s.rand.Uint64()))), "flotilla: ") {
+	for began := time.Now(); made < 3 && time.Since(began) < s.Lasts || made == 0 && time.Since(began) < 2*memberPatience; time.Sleep(between(s.rand, 50, 500)) {
+		if strings.Contains(s.command(s.rand.IntN(Nodes), "split", fmt.Sprint("--token=", int64(s.rand.Uint64()))), "took the tokens") {
 			made++
 		}
 	}
