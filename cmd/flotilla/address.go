@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"os"
 	"syscall"
+
+	"flotilla/node/socket"
 )
 
 // defaultListen stands for a --listen that was not given. A container's host name resolves to its address.
@@ -32,7 +34,7 @@ func resolveListen(host string) (netip.Addr, error) {
 
 // listen opens the port that the flag --KIND-port sets.
 func listen(kind string, address netip.AddrPort) (net.Listener, error) {
-	listener, err := net.Listen("tcp", address.String())
+	listener, err := socket.Listen(address.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the port %s is in use: stop the program that has it, or choose another with --%s-port", address, kind)
 	}

@@ -3,6 +3,7 @@ package metrics
 import (
 	"net"
 	"sync"
+	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -30,7 +31,7 @@ type countingListener struct {
 
 func (l *countingListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
-	tcp, ok := conn.(*net.TCPConn)
+	tcp, ok := conn.(tcpConn)
 	if !ok {
 		return conn, err
 	}
@@ -39,13 +40,19 @@ func (l *countingListener) Accept() (net.Conn, error) {
 	return &countedConn{tcp, sync.OnceFunc(l.open.Dec)}, nil
 }
 
-// countedConn embeds the concrete type, which keeps its vectored writes and its raw access.
+// tcpConn is what servers use of a TCP connection, and so what counting must not hide.
+type tcpConn interface {
+	net.Conn
+	syscall.Conn
+	CloseWrite() error
+}
+
 type countedConn struct {
-	*net.TCPConn
+	tcpConn
 	closed func()
 }
 
 func (c *countedConn) Close() error {
 	c.closed()
-	return c.TCPConn.Close()
+	return c.tcpConn.Close()
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"net"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -11,7 +12,8 @@ import (
 )
 
 // Memory is bounded in these ways, and only ever a connection's reader waits:
-//  1. A connection is not read while its requests and unsent replies exceed connectionBytes.
+//  1. A connection is not read while its requests and unsent replies exceed connectionBytes, nor while a
+//     large write to it has yet to return: more replies would only queue behind that one.
 //  2. A request starts only when the node's budget has room for it, in order of arrival. Its share is returned
 //     when it ends, whether or not the client takes the reply.
 //  3. A reply's size is not known beforehand. While the node's unsent replies exceed unsentBytes, clients that
@@ -45,7 +47,7 @@ const (
 	maxExpectedBytes = 32 << 10
 
 	// The kernel would take megabytes of replies for each client that reads none, before a write blocked.
-	kernelUnsentBytes = 64 << 10
+	kernelUnsentBytes = 16 << 10
 
 	unsentBytes = 64 << 20
 	stuckAfter  = 500 * time.Millisecond
@@ -98,7 +100,7 @@ func limitKernelUnsent(socket net.Conn) {
 	if secure, ok := socket.(*tls.Conn); ok {
 		socket = secure.NetConn()
 	}
-	if plain, ok := socket.(*net.TCPConn); ok {
+	if plain, ok := socket.(syscall.Conn); ok {
 		if raw, err := plain.SyscallConn(); err == nil {
 			// Without it, stuck clients are only noticed later.
 			_ = raw.Control(func(fd uintptr) {

@@ -66,7 +66,7 @@ func (o *outbox) init(socket io.Writer, budget *budget, broken func()) {
 func (o *outbox) reserve(shareBytes int) error {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	for !o.closed && (o.requestBytes+o.unsentBytes > connectionBytes || o.unsentBytes > promptBytes && o.budget.exhausted()) {
+	for !o.closed && o.isFull() {
 		o.changed.Wait()
 	}
 	if o.closed {
@@ -74,6 +74,11 @@ func (o *outbox) reserve(shareBytes int) error {
 	}
 	o.requestBytes += shareBytes
 	return nil
+}
+
+func (o *outbox) isFull() bool {
+	return o.requestBytes+o.unsentBytes > connectionBytes ||
+		o.unsentBytes > promptBytes && (o.writingSince.Load() != 0 || o.budget.exhausted())
 }
 
 // send queues the frame that appendFrame supplies, and takes back a request's share. It never waits for the client.

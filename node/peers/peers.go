@@ -21,6 +21,7 @@ import (
 	"flotilla/api/peerpb"
 	"flotilla/api/vtcodec"
 	"flotilla/node/ring"
+	"flotilla/node/socket"
 	"flotilla/raftgroup"
 )
 
@@ -36,7 +37,7 @@ const (
 type Dialer func(ctx context.Context, address string) (net.Conn, error)
 
 func dialTCP(ctx context.Context, address string) (net.Conn, error) {
-	return new(net.Dialer).DialContext(ctx, "tcp", address)
+	return socket.Dial(ctx, address)
 }
 
 // Directory holds this node's connections and what it has learned of the other nodes.

@@ -5,3 +5,5 @@ package sharedlog
 import "os"
 
 type dataFile struct{ *os.File }
+
+type segmentFile struct{ dataFile }

@@ -43,14 +43,18 @@ func (s *segment) readEntry(at slot) (Entry, error) {
 }
 
 func (l *Log) openFile(path string, flags int) (File, error) {
-	file, err := os.OpenFile(path, os.O_RDWR|flags, 0o640)
+	opened, err := os.OpenFile(path, os.O_RDWR|flags, 0o640)
 	if err != nil {
 		return nil, err
 	}
-	if l.options.WrapFile != nil {
-		return l.options.WrapFile(path, dataFile{file}), nil
+	var file File = segmentFile{dataFile{opened}}
+	if flags&os.O_CREATE != 0 { // writes that allocate blocks may wait for the disk
+		file = dataFile{opened}
 	}
-	return dataFile{file}, nil
+	if l.options.WrapFile != nil {
+		file = l.options.WrapFile(path, file)
+	}
+	return file, nil
 }
 
 func (l *Log) lacksSpares(wanted int) bool {

@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"time"
 )
 
@@ -16,6 +19,8 @@ const (
 	recoveryTime  = 2 * time.Second
 
 	crowd, stuckInCrowd = 5000, 500
+
+	clientBytes = 768 << 20
 )
 
 // phases prints a line for each state of the cluster, under a steady load of reads and writes at QUORUM.
@@ -28,6 +33,7 @@ type phases struct {
 }
 
 func (c *Cluster) startPhases(ctx context.Context, out io.Writer) (_ *phases, stop func(), err error) {
+	growClient()
 	session, err := connect(addresses(c.nodes)...)
 	if err != nil {
 		return nil, nil, err
@@ -41,6 +47,18 @@ func (c *Cluster) startPhases(ctx context.Context, out io.Writer) (_ *phases, st
 		stopClients()
 		session.Close()
 	}, nil
+}
+
+// growClient touches the memory that this process will need. In a virtual machine the first touch of a page is slow
+// enough to take a seventh of both cores from a surge, and the client's are no fault of the nodes, which stay cold.
+func growClient() {
+	debug.SetGCPercent(-1) // or the runtime would return the pages
+	debug.SetMemoryLimit(clientBytes)
+	touched := make([]byte, clientBytes*9/10)
+	for i := 0; i < len(touched); i += os.Getpagesize() {
+		touched[i] = 1
+	}
+	runtime.GC()
 }
 
 // measure calls begin, and watches for one phase from before that call.
