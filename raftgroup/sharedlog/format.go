@@ -9,7 +9,7 @@ import (
 
 // Segment file, format 1, named SEQUENCE-SALT.log. Integers are little-endian and checksums are CRC-32C.
 //
-//	file:   | "FLOG" | format: 4 | preallocated size: 8 | checksum: 4 | frame | frame | ... | stale bytes |
+//	file:   | "FLOG" | format: 4 | least length: 8 | checksum: 4 | frame | frame | ... | stale bytes |
 //	frame:  | salt: 8 | length: 4 | checksum of the records: 4 | record | record | ... |
 //	record: | checksum of the rest: 4 | kind: 1 | type: 1 | group: 8 | index: 8 | term: 8 | length: 4 | data |
 //

@@ -239,3 +239,16 @@ func TestDamageToTheLastEntryIsNotTakenForATornWrite(t *testing.T) {
 		t.Fatalf("got error %v", err)
 	}
 }
+
+func TestACutInASegmentThatGrewIsNotTakenForATornWrite(t *testing.T) {
+	options := Options{Dir: t.TempDir(), SegmentBytes: testSegmentBytes}
+	l, err := Open(options)
+	must(t, err)
+	l.Group(1).Reset(0, 0)
+	l.Group(1).Append(Entry{Index: 1, Data: make([]byte, 4*testSegmentBytes)})
+	must(t, l.Close())
+	must(t, os.Truncate(l.segments[0].path, 2*testSegmentBytes))
+	if _, err := Open(options); !errors.Is(err, ErrDamaged) {
+		t.Fatalf("got error %v", err)
+	}
+}

@@ -170,14 +170,22 @@ func (w *writer) release(synced Offset) {
 
 func (s *segment) mustWrite(frame []byte, start Offset) {
 	finishFrame(frame, s.salt)
-	err := AwaitSpace(func() error {
-		_, err := s.file.WriteAt(frame, s.fileOffset(start))
-		return err
-	})
+	err := s.writeAt(frame, s.fileOffset(start))
 	if err == nil {
 		err = s.file.Sync()
+	}
+	// The header states the file's least length, or a cut in a file that grew would pass for a torn write.
+	if length := s.fileOffset(start) + int64(len(frame)); err == nil && length > s.size {
+		err = s.writeAt(fileHeader(length), 0)
 	}
 	if err != nil {
 		panic(fmt.Errorf("cannot write the Raft log %s: %w", s.path, err))
 	}
+}
+
+func (s *segment) writeAt(data []byte, offset int64) error {
+	return AwaitSpace(func() error {
+		_, err := s.file.WriteAt(data, offset)
+		return err
+	})
 }

@@ -40,7 +40,7 @@ func (s *side) connect(ctx context.Context, options settings) (err error) {
 	s.close()
 	s.client, err = load.Connect(ctx, load.Target{
 		Addresses: s.addresses, Login: s.login, Keyspace: options.keyspace, Replace: true, OwnRole: true,
-		TokenBlind: options.shape.tokenBlind, Scale: options.shape.rows,
+		TokenBlind: options.shape.tokenBlind, OneByOne: options.shape.oneByOne, Scale: options.shape.rows,
 	})
 	if err == nil && s.name != "Cassandra" {
 		err = s.client.UseGRPC(ctx, s.addresses)

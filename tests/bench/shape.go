@@ -30,6 +30,7 @@ type shape struct {
 	roundTrip     time.Duration
 	rows          float64
 	tokenBlind    bool
+	oneByOne      bool
 	memoryMiB     int64
 	cgroup        string
 }
@@ -39,6 +40,7 @@ func (s *shape) addFlags() {
 	flag.IntVar(&s.ranges, "ranges", 0, "split it into this many ranges; it begins with four for each node")
 	flag.DurationVar(&s.roundTrip, "round-trip", 0, "add this to each round trip between its nodes; needs a -binary built with -tags faults")
 	flag.Float64Var(&s.rows, "rows", 0, "multiplies the rows of the tables that are filled for reading (default 1, or as -memory-mib says)")
+	flag.BoolVar(&s.oneByOne, "one-by-one", false, "have the driver write each request on its own, as it always does under TLS")
 	flag.BoolVar(&s.tokenBlind, "token-blind", false, "send requests to the nodes in turn, whichever hold their keys")
 	flag.Int64Var(&s.memoryMiB, "memory-mib", 0, "limit each node's memory and page cache with a cgroup, and give read four times as much data;\n"+
 		"the -cassandra-pids get this much beyond what they hold already, and die if their heaps outgrow it")
@@ -72,6 +74,7 @@ func (s shape) describe() (words []string) {
 	add(s.rows > 0, "%g× the rows", s.rows)
 	add(s.memoryMiB > 0, "%d MiB a node", s.memoryMiB)
 	add(s.tokenBlind, "not token-aware")
+	add(s.oneByOne, "requests written one by one")
 	return words
 }
 

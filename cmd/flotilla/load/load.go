@@ -35,6 +35,8 @@ type Target struct {
 	OwnRole bool
 	// TokenBlind sends requests to the nodes in turn, whichever hold their keys.
 	TokenBlind bool
+	// OneByOne has the driver write each request on its own, as it always does under TLS.
+	OneByOne bool
 	// Scale multiplies the rows of the tables that are filled for reading. Zero is one.
 	Scale float64
 }
@@ -77,7 +79,7 @@ func Connect(ctx context.Context, t Target) (*Client, error) {
 	if c.prompt, err = t.connect(t.Keyspace, false); err != nil {
 		return nil, err
 	}
-	if c.gathering, err = t.connect(t.Keyspace, true); err != nil {
+	if c.gathering, err = t.connect(t.Keyspace, !t.OneByOne); err != nil {
 		c.prompt.Close()
 		return nil, err
 	}
