@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -101,6 +101,10 @@ rolling-restart: build
 
 # Recall and speed of ORDER BY ... ANN OF.
 VECTORS ?= 100000
+# A view's build, and a delete of a million of its rows.
+bench-views:
+	go test ./tests/cluster -run '^$$' -bench ViewWork -benchtime 1x -v
+
 bench-vectors: build
 	go run ./tests/bench -vectors $(VECTORS) $(ARGS)
 

@@ -49,6 +49,9 @@ func (r *Replica) applyViewStep(id uint32) *result {
 		next.From, err = r.buildSome(r.state.tables.byID[table].Table, work.From)
 		next.Scanned = next.From == nil
 	}
+	if err == nil {
+		err = r.applyBeside()
+	}
 	if err != nil {
 		return r.resultOf(err)
 	}
@@ -82,7 +85,7 @@ func (r *Replica) buildSome(table *schema.Table, from []byte) (next []byte, err 
 				return false
 			}
 			if s.projector.Locate(views[i], key, row) {
-				r.oweImage(views[i], row)
+				r.oweImage(in, views[i], row)
 			}
 			return true
 		})

@@ -80,6 +80,10 @@ type viewScratch struct {
 	ends []int
 	// removals backs those in noted, and encoded is for one mutation at a time.
 	removals, encoded []byte
+	// beside holds the encoded mutations of views whose rows have their base row's token, which need no outbox.
+	beside   []byte
+	mutation [1]partition.Mutation
+	table    [1]*schema.Table
 }
 
 // notedRow is a base row that may change, as one view had it.
@@ -92,8 +96,12 @@ type notedRow struct {
 }
 
 func (s *viewScratch) reset() {
+	if cap(s.beside)+cap(s.encoded)+cap(s.removals) > 4*stepBytes {
+		*s = viewScratch{} // or each range would keep the memory of its largest write
+	}
 	clear(s.noted)
 	s.budget, s.noted, s.ends, s.removals = budget{}, s.noted[:0], s.ends[:0], s.removals[:0]
+	s.beside = s.beside[:0]
 }
 
 // gather adds to rows those of a slice that the budget allows, and returns the first that it does not, or nil.
@@ -238,7 +246,27 @@ func (r *Replica) updateViews() error {
 			return err
 		}
 	}
-	return nil
+	return r.applyBeside()
+}
+
+// oweView passes on an encoded mutation of a view, under the token t, for a row of the entered partition.
+func (r *Replica) oweView(in *storage.Inspector, v *view.View, t token.Token, encoded []byte) {
+	if s := &r.scratch.views; t == in.Token() {
+		s.beside = append(s.beside, encoded...)
+	} else {
+		r.owe(v.Table, t, encoded, r.state.time)
+	}
+}
+
+func (r *Replica) applyBeside() (err error) {
+	s := &r.scratch.views
+	for rest := s.beside; len(rest) > 0 && err == nil; {
+		rest, err = partition.DecodeMutation(rest, &s.mutation[0])
+		mustDecode(err)
+		s.table[0] = r.state.tables.byID[s.mutation[0].Table.ID].Table
+		_, err = r.rows.Apply(s.table[:], s.mutation[:], r.state.time)
+	}
+	return err
 }
 
 // oweChanges owes the views what has become of the noted rows of the entered partition.
@@ -256,20 +284,20 @@ func (r *Replica) oweChanges(in *storage.Inspector, key []byte, noted []notedRow
 			}
 		}
 		if len(was.removal) > 0 {
-			r.owe(was.view.Table, was.token, was.removal, r.state.time)
+			r.oweView(in, was.view, was.token, was.removal)
 		}
 		if inView {
-			r.oweImage(was.view, row)
+			r.oweImage(in, was.view, row)
 		}
 	}
 }
 
 // oweImage owes a view the copy of a row that the projector has just located.
-func (r *Replica) oweImage(v *view.View, row *partition.Row) {
+func (r *Replica) oweImage(in *storage.Inspector, v *view.View, row *partition.Row) {
 	s := &r.scratch.views
 	for part := range s.projector.Image(v, row, r.state.time) {
 		s.encoded = partition.AppendMutation(s.encoded[:0], part)
-		r.owe(v.Table, part.Token, s.encoded, r.state.time)
+		r.oweView(in, v, part.Token, s.encoded)
 	}
 }
 

@@ -2,8 +2,10 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -22,7 +24,7 @@ const (
 )
 
 // startShop returns a session on a table of shops × orders rows.
-func startShop(t *testing.T, c *harness.Cluster, shops, orders int) *gocql.Session {
+func startShop(t testing.TB, c *harness.Cluster, shops, orders int) *gocql.Session {
 	session := harness.Connect(t, c.Addresses()...)
 	harness.Exec(t, session, `CREATE KEYSPACE shop WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}`, createOrders)
 	ids := make([]int, orders)
@@ -30,7 +32,11 @@ func startShop(t *testing.T, c *harness.Cluster, shops, orders int) *gocql.Sessi
 		ids[id] = id
 	}
 	for shop := range shops {
-		must(t, session.Query(`UPDATE shop.orders SET buyer = ? WHERE shop = ? AND id IN ?`, shop, shop, ids).Exec())
+		for some := range slices.Chunk(ids, 1000) {
+			if err := session.Query(`UPDATE shop.orders SET buyer = ? WHERE shop = ? AND id IN ?`, some[0], shop, some).Exec(); err != nil {
+				t.Fatal(err)
+			}
+		}
 	}
 	return session
 }
@@ -62,7 +68,7 @@ func TestViewWorkSurvivesASplitAndACrash(t *testing.T) {
 	must(t, expectCount(session, "shop.by_buyer", shops*orders))
 	harness.Eventually(t, func() error { return expectCount(session, "system.built_views", 1) })
 
-	harness.Exec(t, session, `DELETE FROM shop.orders WHERE shop = 0`, `INSERT INTO shop.orders (shop, id, buyer) VALUES (0, 39999, 0)`)
+	harness.Exec(t, session, `DELETE FROM shop.orders WHERE shop = 0`, `INSERT INTO shop.orders (shop, id, buyer) VALUES (0, 39999, 39000)`)
 	splitAndRestart(0)
 	const left = (shops-1)*orders + 1
 	must(t, expectCount(session, "shop.orders", left))
@@ -95,4 +101,34 @@ func TestVerifyComparesAViewWithItsTable(t *testing.T) {
 	if output, err := node.Run("verify"); err == nil || !strings.Contains(output, "View shop.by_buyer: the view differs from its table: it lacks a row") {
 		t.Errorf("%v: %s", err, output)
 	}
+}
+
+// BenchmarkViewWork builds a view of one partition of a million rows, and deletes that partition. Meanwhile one
+// client writes to the same partition, whose range does the work.
+func BenchmarkViewWork(b *testing.B) {
+	const orders = 1_000_000
+	c := harness.Start(b, harness.Options{Nodes: 3})
+	session := startShop(b, c, 1, orders)
+	measure := func(name, statement string, done func(took time.Duration) bool) {
+		began := time.Now()
+		harness.Exec(b, session, statement)
+		answered := time.Since(began)
+		var writes []time.Duration
+		for len(writes)%50 != 0 || len(writes) == 0 || !done(time.Since(began)) {
+			sent := time.Now()
+			harness.Exec(b, session, `INSERT INTO shop.orders (shop, id, buyer) VALUES (0, -1, -1)`)
+			writes = append(writes, time.Since(sent))
+		}
+		slices.Sort(writes)
+		b.Logf("%s: answered in %v, done in %v; writes meanwhile: p50 %v, p99 %v, longest %v", name, answered, time.Since(began),
+			writes[len(writes)/2], writes[len(writes)*99/100], writes[len(writes)-1])
+	}
+	measure("rest", `SELECT * FROM system.local`, func(took time.Duration) bool { return took > 2*time.Second })
+	measure("build", createView, func(time.Duration) bool { return expectCount(session, "system.built_views", 1) == nil })
+	began := time.Now()
+	c.Nodes[0].Prints(fmt.Sprintf("equals its table, with %d rows", orders+1), "verify")
+	b.Logf("verify: %v", time.Since(began))
+	last := fmt.Sprintf("shop.by_buyer WHERE buyer = %d AND shop = 0 AND id = %d", orders-1000, orders-1)
+	measure("delete", `DELETE FROM shop.orders WHERE shop = 0`, func(time.Duration) bool { return expectCount(session, last, 0) == nil })
+	harness.Eventually(b, func() error { return expectCount(session, "shop.by_buyer", 1) })
 }

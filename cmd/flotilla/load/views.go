@@ -10,7 +10,9 @@ const (
 	viewedRowCount = 1_000_000
 	// The table is filled by unlogged batches of one partition each, which is quickest on either side.
 	rowsPerShop = 20
-	buyerCount  = 100_000
+	// Cassandra times out on some of them, which need not start the whole table over.
+	fillTries  = 5
+	buyerCount = 100_000
 )
 
 var viewedRows = table{
@@ -29,7 +31,11 @@ func fillShop(w *worker, shop int64) (bool, error) {
 		w.value = appendValue(w.value, rowKey(shop), w.random.Uint64())
 		batch.Query(insertOrder, rowKey(shop), id, shop, w.value[id*valueBytes:])
 	}
-	return true, batch.Exec()
+	err := batch.Exec()
+	for try := 1; err != nil && try < fillTries; try++ {
+		err = batch.Exec()
+	}
+	return true, err
 }
 
 // orderOf spreads the operations over the table's rows.
