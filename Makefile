@@ -99,12 +99,12 @@ stress: build
 rolling-restart: build
 	go run ./tests/bench -mode rolling $(ARGS)
 
-# Recall and speed of ORDER BY ... ANN OF.
-VECTORS ?= 100000
 # A view's build, and a delete of a million of its rows.
 bench-views:
 	go test ./tests/cluster -run '^$$' -bench ViewWork -benchtime 1x -v
 
+# Recall and speed of ORDER BY ... ANN OF.
+VECTORS ?= 100000
 bench-vectors: build
 	go run ./tests/bench -vectors $(VECTORS) $(ARGS)
 
