@@ -155,9 +155,9 @@ func (r *Range) Estimates() map[schema.TableID]Estimate {
 // Err returns why the range serves nothing, or nil.
 func (r *Range) Err() error { return r.view.Load().file.err() }
 
-// fail stops a file from being served.
+// fail stops a file from being served. The owner hears nothing of one that has been replaced, which a long read may hold.
 func (r *Range) fail(f *openFile, cause error) {
-	if f.failure.CompareAndSwap(nil, &cause) && r.hooks.Failed != nil {
+	if f.failure.CompareAndSwap(nil, &cause) && r.hooks.Failed != nil && f == r.view.Load().file {
 		go r.hooks.Failed(cause)
 	}
 }

@@ -76,7 +76,7 @@ func (r *Range) Install(staged string, restore func() error) error {
 		wake(r.store.mergeDue)
 
 		old.edition.Release()
-		go old.file.Close() // it waits for the last reader, and nothing depends on its result
+		go old.file.Retire()
 		if err = restore(); err != nil {
 			r.fail(r.view.Load().file, err)
 		}

@@ -158,10 +158,13 @@ func (r *Range) replaceFile(c *spanCopy) {
 	opened.clock.Store(int64(r.clock))
 	r.show(func(v *view) { v.file, v.edition = opened, c.edition })
 	r.batch.Unlock()
+	if err := old.file.err(); err != nil {
+		r.fail(opened, err) // the copy has the same bytes
+	}
 	c.edition, r.merge = nil, nil
 	r.showMerge()
 	old.edition.Release()
-	go old.file.Close() // it waits for the last reader, and nothing depends on its result
+	go old.file.Retire()
 }
 
 // complete copies all that is left, and stores a state.
