@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"slices"
+	"time"
 
 	"flotilla/cql/schema"
 )
@@ -63,13 +64,16 @@ func (r *Range) MergeAll(ctx context.Context, table schema.TableID) error {
 			m = newMerge(v, tree.Runs)
 			r.merge = m
 		}
-		err := v.file.err()
-		if !done && err == nil {
+		err, waits := v.file.err(), r.outrunsPieces(v)
+		if !done && err == nil && !waits {
 			_, err = r.stepMerge()
 		}
 		r.merging.Unlock()
 		if done || err != nil {
 			return err
+		}
+		if waits {
+			time.Sleep(pieceBuildTime / 10)
 		}
 	}
 	return ctx.Err()

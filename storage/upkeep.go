@@ -22,7 +22,7 @@ const (
 // upkeep is what a range noted at the last round. It belongs to the goroutine that runs them.
 type upkeep struct {
 	clock     partition.Micros
-	unflushed int           // rounds for which a flush would have freed something
+	unflushed int           // rounds for which a flush would have been of use
 	compact   *file.Edition // the last that was found not to need a rewrite
 }
 
@@ -50,7 +50,7 @@ func (r *Range) keepUp() {
 	v, last := r.view.Load(), &r.upkeep
 	clock := partition.Micros(v.file.clock.Load())
 	idle := clock == last.clock
-	if last.clock = clock; !r.flushWouldFree(v, clock) {
+	if last.clock = clock; !r.flushWouldFree(v, clock) && !r.buffersVectors(v) {
 		last.unflushed = 0
 	} else if last.unflushed++; idle || last.unflushed > maxUnflushedRounds {
 		last.unflushed, _ = 0, r.Flush()

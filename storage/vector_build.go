@@ -7,6 +7,7 @@ import (
 	"iter"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"flotilla/cql/schema"
 	"flotilla/cql/vector"
@@ -19,6 +20,8 @@ import (
 const (
 	// A piece is built in memory and committed whole. Larger ones would make searches faster.
 	maxPieceBytes = 24 << 20
+	// pieceBuildTime is about what the largest takes.
+	pieceBuildTime = time.Second
 	// A piece covers at most this much of a run, and a merge's output gets one whenever it has that much.
 	maxCoveredBytes = 128 << 20
 )
@@ -69,6 +72,18 @@ func (r *Range) vectorStep() bool {
 		r.fail(f, fmt.Errorf("index the vectors of %s: %w", r.path, err))
 	}
 	return change != nil && err == nil
+}
+
+// buffersVectors reports whether the buffer has so many indexed vectors that searches would gain from a flush.
+func (r *Range) buffersVectors(v *view) bool {
+	for id, buffered := range v.active.Tables() {
+		if size, _ := buffered.Estimate(); size > file.SegmentBytes {
+			if table := r.describe(id); table != nil && slices.ContainsFunc(table.Indexes, (*schema.Index).IsVector) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // planPieces returns the next change to a file's pieces, or nil. It holds no lock while it builds.

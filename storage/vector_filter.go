@@ -9,10 +9,6 @@ import (
 	"flotilla/storage/row"
 )
 
-// If a filter keeps m of n rows, ranking those exactly takes m reads. Filtering what the pieces propose takes about
-// count·n/m reads, and a search of the pieces, which costs as much as one read for this many vectors.
-const vectorsPerRead = 100
-
 // listFiltered returns the keys that an index lists for the read's filters, if they are few enough to rank exactly.
 // Otherwise it returns a guess at their number, which is 0 if no index can tell.
 func (rd *reader) listFiltered(read *partition.Read, vectors int) (keys [][]byte, guess int, complete bool) {
@@ -20,6 +16,8 @@ func (rd *reader) listFiltered(read *partition.Read, vectors int) (keys [][]byte
 		return nil, 0, false
 	}
 	defer rd.closeIndex()
+	// If a filter keeps m of n rows, ranking those takes m reads. Filtering what the pieces propose takes about
+	// count·n/m reads, and a search.
 	most := int(math.Sqrt(float64(read.Nearest.Count*vectors))) + vectors/vectorsPerRead + read.Nearest.Count
 	add := func(key []byte) bool {
 		keys = append(keys, bytes.Clone(key))

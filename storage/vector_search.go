@@ -3,6 +3,7 @@ package storage
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 
 	"flotilla/cql/cqlerr"
@@ -19,6 +20,8 @@ const (
 	// A buffer has no index. Once searches have spent on its rows about what a flush and a piece cost, it is flushed.
 	// A few rows cost less than a piece would, and do not count.
 	searchedBeforeFlush, fewBufferedRows = 40_000, 32
+	// A search of a piece costs as much as one read of a row for this many of its vectors.
+	vectorsPerRead = 100
 	// Reading this much of one range would take a good part of a request's time.
 	maxUncoveredBytes = 4 * maxCoveredBytes
 )
@@ -65,7 +68,11 @@ func (rd *reader) searchNearest(r *Range, v *view, read *partition.Read) error {
 	s.bound(read)
 	s.sent = make(map[string]struct{}, 2*read.Nearest.Count)
 	defer func() { s.sent = nil }()
-	if s.uncoveredBytes(&rd.sources) > maxUncoveredBytes {
+	left := s.uncoveredBytes(&rd.sources)
+	if left > 0 {
+		wake(r.store.vectorsDue)
+	}
+	if left > maxUncoveredBytes {
 		return cqlerr.New(cqlerr.Overloaded, "The vector index on %s of %s is still being built: try again later", s.column.Name, rd.table)
 	}
 	vectors := s.openProbes(&rd.sources)
@@ -162,6 +169,12 @@ func (s *vectorSearch) propose(depth int) {
 	s.candidates = s.candidates[:0]
 	for i := range s.probes {
 		p := &s.probes[i]
+		if p.exhausted = p.scope.To-p.scope.From <= p.index.Vectors/vectorsPerRead; p.exhausted { // a small partition
+			for ordinal := p.scope.From; ordinal < p.scope.To; ordinal++ {
+				s.candidates = append(s.candidates, candidate{p.index, ordinal, math.Inf(1)})
+			}
+			continue
+		}
 		found := s.searcher.Search(p.index, p.scope, depth)
 		if p.exhausted = len(found) < depth || depth >= p.scope.To-p.scope.From; !p.exhausted {
 			p.last = found[depth-1]

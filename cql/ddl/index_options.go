@@ -34,6 +34,9 @@ func readIndexKind(index *schema.Index, s *syntax.CreateIndex) (err error) {
 	return nil
 }
 
+// The index multiplies vectors as bytes, and sums the products in 32 bits.
+const maxIndexedDimension = 1 << 16
+
 // readIndexOptions gives the options of a storage-attached index their meaning.
 func readIndexOptions(index *schema.Index, column *schema.Column) error {
 	t := index.TermType(column)
@@ -43,6 +46,8 @@ func readIndexOptions(index *schema.Index, column *schema.Column) error {
 	case column.Type.Kind != types.KindVector:
 	case t.Params[0].Kind != types.KindFloat:
 		return cqlerr.Invalidf("A vector index needs float elements, and column %s is of type %s", column.Name, t)
+	case t.Dimension > maxIndexedDimension:
+		return cqlerr.Invalidf("A vector index takes at most %d dimensions, and column %s has %d", maxIndexedDimension, column.Name, t.Dimension)
 	default:
 		index.Similarity = schema.Cosine
 	}

@@ -86,7 +86,7 @@ func (w *Write) Bind(b *BoundWrite, level partition.Consistency, timestamp parti
 		}
 	}
 	for i, table := range b.tables {
-		if err := CheckVectors(table, &b.Mutations[i]); err != nil {
+		if err := checkVectors(table, &b.Mutations[i]); err != nil {
 			return err
 		}
 	}

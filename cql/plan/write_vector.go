@@ -7,8 +7,8 @@ import (
 	"flotilla/cql/vector"
 )
 
-// CheckVectors refuses a mutation that writes a vector which its index could never find.
-func CheckVectors(table *schema.Table, m *partition.Mutation) error {
+// checkVectors refuses a mutation that writes a vector which its index could never find.
+func checkVectors(table *schema.Table, m *partition.Mutation) error {
 	for _, index := range table.Indexes {
 		if !index.IsVector() {
 			continue

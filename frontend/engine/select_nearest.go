@@ -67,8 +67,8 @@ func (r *selectRun) nearestReads() (reads []partition.Read) {
 }
 
 func (r *selectRun) readOfRow(row *partition.Neighbour) partition.Read {
-	read := r.query.Read
-	read.Key, read.Token = row.Key, token.Of(row.Key)
+	read, one := r.query.Read, *r.query.Read.Nearest
+	read.Key, read.Token, read.Nearest, one.Count = row.Key, token.Of(row.Key), &one, 1
 	if len(row.Clustering) > 0 {
 		read.Slices = []partition.Slice{{Start: row.Clustering, End: append(bytes.Clone(row.Clustering), 0)}}
 	}

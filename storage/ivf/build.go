@@ -79,7 +79,7 @@ func (x *Index) fill(homes []int, vectors Vectors) {
 	end := 0
 	for i := range x.Lists {
 		l, _ := x.uncheckedList(i)
-		end += l.count
+		end += len(l.entries)
 		putRecord(x.listRecords, i, end, l.checksum())
 	}
 }
@@ -97,8 +97,7 @@ func (x *Index) Audit(vectors Vectors) error {
 	places := make(map[int]place, x.Vectors)
 	for i := range x.Lists {
 		l := x.list(i)
-		for at := range l.count {
-			e, _ := l.entry(at)
+		for at, e := range l.entries {
 			places[int(e.ordinal)] = place{i, at}
 		}
 	}
@@ -110,7 +109,7 @@ func (x *Index) Audit(vectors Vectors) error {
 			return fmt.Errorf("it lacks the row with key %x", key)
 		}
 		l := x.list(at.list)
-		e, _ := l.entry(at.entry)
+		e := &l.entries[at.entry]
 		i8.Dequantize(stored, l.code(at.entry), e.step, 0)
 		x.subtract(actual, v, at.list)
 		f32.Sub(stored, stored, actual)

@@ -18,11 +18,11 @@ import (
 
 // Layout describes the bytes of an index, format 1. Numbers are little-endian.
 //
-//	| centroid ... | record of each list ... | entry ... | code ... | record of each key ... | key ... |
+//	| centroid ... | record of each list ... | sketch of each list ... | code ... | record of each key ... | key ... |
 //	|---------------- head ------------------|
 //	centroid:       | element, rotated: float32 ... |
-//	record of list: | end of its entries and codes, counted in vectors: 4 | checksum of both: 4 |
-//	entry:          | the fields of an entry: 16 | signs, in words of 8 |
+//	record of list: | end of its sketch and codes, counted in vectors: 4 | checksum of both: 4 |
+//	sketch:         | entry of each vector: 16 ... | its first 128 signs: 16 ... | its next 128 ... |
 //	code:           | difference from the centroid, in steps: int8 ... |
 //	record of key:  | end: 4 | checksum: 4 |
 //
@@ -39,7 +39,7 @@ const recordBytes = 8
 
 // VectorBytes returns what one vector adds to an index.
 func VectorBytes(dimensions int, key []byte) int {
-	return entryBytes + signBytes(dimensions) + dimensions + recordBytes + len(key)
+	return sketchBytes(dimensions) + dimensions + recordBytes + len(key)
 }
 
 func (l Layout) headBytes() int { return l.Lists * (4*l.Dimensions + recordBytes) }
@@ -47,8 +47,8 @@ func (l Layout) headBytes() int { return l.Lists * (4*l.Dimensions + recordBytes
 // Index is an inverted file. It is safe for concurrent use.
 type Index struct {
 	Layout
-	centroids                                     centroids
-	listRecords, entries, codes, keyRecords, keys []byte
+	centroids                                      centroids
+	listRecords, sketches, codes, keyRecords, keys []byte
 	// checked says which lists have passed their checksum. Checking on every use would double the cost of a search.
 	checked []atomic.Bool
 }
@@ -68,7 +68,7 @@ func cut(layout Layout, data []byte) *Index {
 	}
 	x := &Index{Layout: layout, checked: make([]atomic.Bool, layout.Lists)}
 	x.centroids = centroids{viewAs[float32](take(4 * x.Lists * x.Dimensions)), x.Dimensions}
-	x.listRecords, x.entries = take(x.Lists*recordBytes), take(x.Vectors*(entryBytes+signBytes(x.Dimensions)))
+	x.listRecords, x.sketches = take(x.Lists*recordBytes), take(x.Vectors*sketchBytes(x.Dimensions))
 	x.codes, x.keyRecords = take(x.Vectors*x.Dimensions), take(x.Vectors*recordBytes)
 	x.keys = data
 	return x

@@ -9,7 +9,7 @@ import (
 	"flotilla/storage/run"
 )
 
-// entry describes a vector by its difference d from its centroid. The signs of d follow it.
+// entry describes a vector by its difference d from its centroid.
 type entry struct {
 	ordinal uint32
 	// step is what 1 stands for in the code.
@@ -22,11 +22,15 @@ type entry struct {
 
 const entryBytes = int(unsafe.Sizeof(entry{}))
 
+// sketchBytes is the size of a vector's entry and signs.
+func sketchBytes(dimensions int) int { return entryBytes + groupBytes*signGroups(dimensions) }
+
 // list is the vectors around one centroid.
 type list struct {
-	entries                   []byte
-	codes                     []byte
-	count, dimensions, stride int
+	sketches, codes []byte
+	entries         []entry // in sketches, and so are signs
+	signs           []signGroup
+	dimensions      int
 }
 
 func (x *Index) uncheckedList(i int) (l list, checksum uint32) {
@@ -34,8 +38,10 @@ func (x *Index) uncheckedList(i int) (l list, checksum uint32) {
 	if start > end || end > x.Vectors {
 		panic(run.Damage("the head of a vector index has changed"))
 	}
-	stride := entryBytes + signBytes(x.Dimensions)
-	return list{x.entries[start*stride : end*stride], x.codes[start*x.Dimensions : end*x.Dimensions], end - start, x.Dimensions, stride}, checksum
+	size := sketchBytes(x.Dimensions)
+	l = list{sketches: x.sketches[start*size : end*size], codes: x.codes[start*x.Dimensions : end*x.Dimensions], dimensions: x.Dimensions}
+	l.entries, l.signs = viewAs[entry](l.sketches)[:end-start], viewAs[signGroup](l.sketches[(end-start)*entryBytes:])
+	return l, checksum
 }
 
 func (x *Index) list(i int) list {
@@ -49,23 +55,21 @@ func (x *Index) list(i int) list {
 	return l
 }
 
-func (l *list) checksum() uint32 { return run.Checksum(l.entries) ^ run.Checksum(l.codes) }
+func (l *list) checksum() uint32 { return run.Checksum(l.sketches) ^ run.Checksum(l.codes) }
 
-func (l *list) entry(i int) (e *entry, signs []uint64) {
-	data := l.entries[i*l.stride:][:l.stride]
-	return &viewAs[entry](data)[0], viewAs[uint64](data[entryBytes:])
-}
+// group returns one group of signs of each vector.
+func (l *list) group(i int) []signGroup { return l.signs[i*len(l.entries):][:len(l.entries)] }
 
 func (l *list) code(i int) []int8 { return viewAs[int8](l.codes[i*l.dimensions:][:l.dimensions]) }
 
 func (l *list) put(i, ordinal int, difference *coder) {
-	e, signs := l.entry(i)
+	e := &l.entries[i]
 	*e = entry{ordinal: uint32(ordinal), step: difference.step, halfSquare: difference.square / 2}
 	if sum := i8.SumAbs(difference.code); sum > 0 {
 		e.signScale = difference.square / (difference.step * float32(sum))
 	}
-	for word := range signs {
-		signs[word] = difference.planes[word].high
+	for group := range difference.planes {
+		l.group(group)[i] = difference.planes[group].high
 	}
 	copy(l.code(i), difference.code)
 }

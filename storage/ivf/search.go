@@ -2,7 +2,6 @@ package ivf
 
 import (
 	"cmp"
-	"container/heap"
 	"math"
 	"slices"
 
@@ -24,9 +23,9 @@ const (
 const (
 	// An estimate's margin is this many standard deviations of what rounding to whole steps does to it.
 	marginDeviations = 3
-	// A guess from signs errs by about 0.65·signScale·|target|. A vector is passed over when it falls short by more than
+	// A guess from signs errs by about 0.7·signScale·|target|. A vector is passed over when it falls short by more than
 	// one and a half times that.
-	signSlack = 1.5 * 0.65
+	signSlack = 1.5 * 0.7
 	// rounding bounds the relative error of a few operations on float32.
 	rounding = 1e-6
 )
@@ -62,11 +61,11 @@ type Searcher struct {
 	lists []rankedList
 
 	// The list in hand: the score's first term, and the entries that may be among the best.
-	target   coder
-	base     float32
-	entries  []*entry
-	codes    [][]int8
-	products []int32
+	target  coder
+	base    float32
+	entries []*entry
+	codes   [][]int8
+	sums    []int32
 }
 
 type rankedList struct {
@@ -130,39 +129,41 @@ func (s *Searcher) enter(centroid []float32) {
 // sift notes the entries of a list that are in scope, and that their signs do not rule out.
 func (s *Searcher) sift(l *list, centroid []float32, scope Scope) {
 	s.entries, s.codes = s.entries[:0], s.codes[:0]
-	first := 0
-	for ; first < l.count; first++ {
-		if e, _ := l.entry(first); scope.has(e.ordinal) {
-			break
-		}
-	}
-	if first == l.count {
+	if !slices.ContainsFunc(l.entries, func(e entry) bool { return scope.has(e.ordinal) }) {
 		return
 	}
 	s.enter(centroid)
-	needed := float32(math.Inf(-1))
+	needed, disagreements := float32(math.Inf(-1)), s.zeros(len(l.entries))
 	if len(s.best) == s.count && len(s.target.planes) > 0 {
 		needed = float32(s.best[0].Score) - s.base
+		for group := range s.target.planes {
+			addDisagreements(disagreements, &s.target.planes[group], l.group(group))
+		}
 	}
-	perBit := 32 * s.target.step
-	most := 3.5*perBit*float32(l.dimensions) + signSlack*float32(math.Sqrt(float64(s.target.square)))
-	for i := first; i < l.count; i++ {
-		e, signs := l.entry(i)
-		if scope.has(e.ordinal) &&
-			e.signScale*(most-perBit*float32(disagreement(s.target.planes, signs)))-s.lengthWeight*e.halfSquare >= needed {
+	// The target's dot product with the signs, taken as ±1, is about perBit·(1½·dimensions - disagreements).
+	perBit, lengthWeight := levelGain*s.target.deviation, s.lengthWeight
+	most := 1.5*perBit*float32(l.dimensions) + signSlack*float32(math.Sqrt(float64(s.target.square)))
+	for i := range l.entries {
+		if e := &l.entries[i]; e.signScale*(most-perBit*float32(disagreements[i]))-lengthWeight*e.halfSquare >= needed && scope.has(e.ordinal) {
 			s.entries, s.codes = append(s.entries, e), append(s.codes, l.code(i))
 		}
 	}
 }
 
+// zeros returns scratch space, which the next call reuses.
+func (s *Searcher) zeros(n int) []int32 {
+	s.sums = append(s.sums[:0], make([]int32, n)...)
+	return s.sums
+}
+
 // score estimates the sifted entries from their codes, and reports whether any is among the best so far.
 func (s *Searcher) score() (gained bool) {
-	s.products = slices.Grow(s.products[:0], len(s.codes))[:len(s.codes)]
-	i8.DotProductBatch(s.products, s.codes, s.target.code)
+	products := s.zeros(len(s.codes))
+	i8.DotProductBatch(products, s.codes, s.target.code)
 	base, targetStep := float64(s.base), float64(s.target.step)
 	for i, e := range s.entries {
 		step := float64(e.step)
-		score := base + targetStep*step*float64(s.products[i]) - float64(s.lengthWeight*e.halfSquare)
+		score := base + targetStep*step*float64(products[i]) - float64(s.lengthWeight*e.halfSquare)
 		if len(s.best) == s.count && score <= s.best[0].Score {
 			continue
 		}
@@ -178,20 +179,26 @@ func (s *Searcher) score() (gained bool) {
 	return gained
 }
 
-// worstFirst is a heap once it is full. It never grows or shrinks through package heap, which would allocate.
+// worstFirst is a heap once it is full.
 type worstFirst []Candidate
 
+// add takes the place of the worst, if there is no room.
 func (h *worstFirst) add(c Candidate, capacity int) {
-	if len(*h) == capacity {
-		(*h)[0] = c
-		heap.Fix(h, 0)
-	} else if *h = append(*h, c); len(*h) == capacity {
-		heap.Init(h)
+	if len(*h) < capacity {
+		if *h = append(*h, c); len(*h) == capacity {
+			slices.SortFunc(*h, func(a, b Candidate) int { return cmp.Compare(a.Score, b.Score) })
+		}
+		return
 	}
+	heap, at := *h, 0
+	for child := 1; child < len(heap); at, child = child, 2*child+1 {
+		if child+1 < len(heap) && heap[child+1].Score < heap[child].Score {
+			child++
+		}
+		if c.Score <= heap[child].Score {
+			break
+		}
+		heap[at] = heap[child]
+	}
+	heap[at] = c
 }
-
-func (h *worstFirst) Len() int           { return len(*h) }
-func (h *worstFirst) Less(i, j int) bool { return (*h)[i].Score < (*h)[j].Score }
-func (h *worstFirst) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *worstFirst) Push(any)           { panic("unused") }
-func (h *worstFirst) Pop() any           { panic("unused") }

@@ -14,17 +14,22 @@ import (
 // With fewer elements, signs say too little and codes are small anyway.
 const minSignedDimensions = 64
 
-// signBytes is 0 for vectors that have no signs, and are not rotated.
-func signBytes(dimensions int) int {
+// signGroup has a bit for each of 128 elements.
+type signGroup [2]uint64
+
+const groupElements, groupBytes = 128, 16
+
+// signGroups is 0 for vectors that have no signs, and are not rotated.
+func signGroups(dimensions int) int {
 	if dimensions < minSignedDimensions {
 		return 0
 	}
-	return (dimensions + 63) / 64 * 8
+	return (dimensions + groupElements - 1) / groupElements
 }
 
 // rotate applies a fixed rotation that looks random. It is part of the format.
 func rotate(v []float32) {
-	if signBytes(len(v)) == 0 {
+	if signGroups(len(v)) == 0 {
 		return
 	}
 	block, half := 1<<(bits.Len(uint(len(v)))-1), len(v)/2
@@ -62,36 +67,33 @@ func butterfly(a, b []float32, scale float32) {
 	}
 }
 
-// planes holds the three highest bits of 64 elements of a code, each raised by 128. The first is their signs.
-type planes struct{ high, middle, low uint64 }
+// planes holds the two highest bits of a group of bytes, each raised by 128. The first is their signs.
+type planes struct{ high, low signGroup }
 
-// slice fills dst from a code that is padded to its size with the lowest value, whose bits are all zero.
+// slice fills dst from bytes that are padded to its size with the lowest value, whose bits are all zero.
 func slice(dst []planes, code []int8) {
-	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(code))), 64*len(dst))
+	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(code))), groupElements*len(dst))
 	// The product gathers the lowest bit of each byte in the highest byte.
 	const lowest, gather = 0x0101010101010101, 0x0102040810204080
-	for i := range dst {
-		var p planes
+	for word := range 2 * len(dst) {
+		var high, low uint64
 		for at := 56; at >= 0; at -= 8 {
-			eight := binary.LittleEndian.Uint64(data[64*i+at:]) ^ lowest<<7
-			p.high = p.high<<8 | eight>>7&lowest*gather>>56
-			p.middle = p.middle<<8 | eight>>6&lowest*gather>>56
-			p.low = p.low<<8 | eight>>5&lowest*gather>>56
+			eight := binary.LittleEndian.Uint64(data[64*word+at:]) ^ lowest<<7
+			high, low = high<<8|eight>>7&lowest*gather>>56, low<<8|eight>>6&lowest*gather>>56
 		}
-		dst[i] = p
+		dst[word/2].high[word%2], dst[word/2].low[word%2] = high, low
 	}
 }
 
-// disagreement weighs the bits in which a target's planes differ from signs. The dot product of the target's code
-// with the signs, taken as ±1, is about 16·(7·dimensions - 2·disagreement).
-func disagreement(target []planes, signs []uint64) int {
-	var high, middle, low int
-	signs = signs[:len(target)]
-	for i := range target {
-		p, word := &target[i], signs[i]
-		high += bits.OnesCount64(p.high ^ word)
-		middle += bits.OnesCount64(p.middle ^ word)
-		low += bits.OnesCount64(p.low ^ word)
+// addDisagreements weighs the bits in which a target's planes differ from each vector's signs. Most of a search is
+// spent here. Inlined, it would spill its caller's registers around each bit count.
+//
+//go:noinline
+func addDisagreements(sums []int32, target *planes, signs []signGroup) {
+	signs = signs[:len(sums)]
+	for i := range signs {
+		a, b := signs[i][0], signs[i][1]
+		sums[i] += int32(2*(bits.OnesCount64(target.high[0]^a)+bits.OnesCount64(target.high[1]^b)) +
+			bits.OnesCount64(target.low[0]^a) + bits.OnesCount64(target.low[1]^b))
 	}
-	return 4*high + 2*middle + low
 }

@@ -16,6 +16,9 @@ import (
 // More would only queue, as a search takes a processor for a millisecond or longer.
 const searchesInFlight = 16
 
+// Flotilla indexes the rows that are still in its buffers a few seconds after the last write.
+const flotillaWarmUp = 6 * time.Second
+
 // measureVectors measures one side after the other.
 func measureVectors(ctx context.Context, s settings) error {
 	data, err := vectorData(s.vectors)
@@ -39,7 +42,7 @@ func measureVectors(ctx context.Context, s settings) error {
 		return err
 	}
 	defer stop()
-	return flotilla.measureVectors(ctx, s, data, time.Second)
+	return flotilla.measureVectors(ctx, s, data, flotillaWarmUp)
 }
 
 func vectorData(source string) (*vectors.Data, error) {
@@ -69,12 +72,12 @@ func (s *side) measureVectors(ctx context.Context, with settings, data *vectors.
 		fmt.Printf("| %s | loading | | %.0f | | | %s | %d MiB |\n", s.name, float64(written)/elapsed.Seconds(),
 			((s.nodes.cpu() - cpu) / time.Duration(written)).Round(time.Microsecond), memory>>20)
 	}
+	if with.runs == 0 {
+		return nil
+	}
 	for i, search := range vectors.Searches {
-		if with.runs == 0 {
-			break
-		}
-		if i > 0 { // The first has warmed most of the code.
-			warmUp = min(warmUp, with.pace.Duration)
+		if i == 1 { // The first has warmed most of the code.
+			warmUp /= 4
 		}
 		if _, err := client.Run(ctx, search, searchesInFlight, warmUp); err != nil {
 			return fmt.Errorf("%s on %s: %w", search.Name, s.name, err)
