@@ -199,7 +199,7 @@ func takeTurns(ctx context.Context, sides []*side, workload load.Workload, s set
 func (s *side) measure(ctx context.Context, workload load.Workload, pace load.Pace, sides []*side) (measurement, error) {
 	client := processes{os.Getpid()}
 	for try := 0; ; try++ {
-		serverBefore, clientBefore := s.nodes.cpu(), client.cpu()
+		serverCPU, clientBefore := s.nodes.startServerClock(), client.cpu()
 		result, err := s.client.Run(ctx, workload, pace)
 		m := measurement{Result: result, clientCPU: client.cpu() - clientBefore, memoryBytes: s.nodes.meanMemoryBytes()}
 		if err != nil && (try == s.retries || errors.Is(err, load.ErrWrongAnswer)) {
@@ -215,7 +215,7 @@ func (s *side) measure(ctx context.Context, workload load.Workload, pace load.Pa
 		if m.Operations == 0 {
 			return m, errors.New("no operation succeeded")
 		}
-		m.serverCPU = (s.nodes.cpu() - serverBefore) / time.Duration(m.Operations)
+		m.serverCPU = serverCPU() / time.Duration(m.Operations)
 		m.clientCPU /= time.Duration(m.Operations)
 		return m, nil
 	}

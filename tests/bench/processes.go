@@ -60,3 +60,32 @@ func (p processes) meanMemoryBytes() (mean int64) {
 	}
 	return mean
 }
+
+// kernelWorkers are the threads on which the kernel writes and syncs files for others. A container sees none.
+func kernelWorkers() (workers processes) {
+	const flagsField, workqueueWorker = 9, 0x20 // PF_WQ_WORKER
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && statField(pid, flagsField)&workqueueWorker != 0 {
+			workers = append(workers, pid)
+		}
+	}
+	return workers
+}
+
+// startServerClock returns a reading of the CPU that the nodes use from now on, with the kernel's workers.
+func (p processes) startServerClock() (used func() time.Duration) {
+	if len(p) == 0 {
+		return p.cpu
+	}
+	before := map[int]time.Duration{}
+	for _, pid := range append(kernelWorkers(), p...) {
+		before[pid] = processes{pid}.cpu()
+	}
+	return func() (total time.Duration) {
+		for _, pid := range append(kernelWorkers(), p...) {
+			total += max(processes{pid}.cpu()-before[pid], 0)
+		}
+		return total
+	}
+}
