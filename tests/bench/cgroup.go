@@ -6,12 +6,15 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 )
 
 // memoryLimit is the folder of a cgroup that the benchmark made. Unlike GOMEMLIMIT it counts the page cache.
 type memoryLimit string
+
+var killedForMemory = regexp.MustCompile(`(?m)^oom_kill [1-9]`)
 
 // memoryCgroupOf returns the folder of the cgroup that accounts for a process's memory, under version 1 or 2.
 func memoryCgroupOf(pid int) (folder string) {
@@ -60,7 +63,13 @@ func (l memoryLimit) wrap(line []string) []string {
 	return append([]string{"sh", "-c", `echo $$ > "$0/cgroup.procs" && exec "$@"`, string(l)}, line...)
 }
 
+// remove reports a node that did not fit, which its clients saw only as a broken connection.
 func (l memoryLimit) remove() {
+	for _, name := range []string{"memory.events", "memory.oom_control"} {
+		if events, _ := os.ReadFile(filepath.Join(string(l), name)); killedForMemory.Match(events) {
+			log.Print("the kernel killed a node for passing -memory-mib")
+		}
+	}
 	if err := os.Remove(string(l)); err != nil {
 		log.Print(err)
 	}

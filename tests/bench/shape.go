@@ -10,6 +10,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
@@ -80,6 +81,9 @@ func (s shape) describe() (words []string) {
 
 // prepare does what must be done before a cluster's nodes start.
 func (s shape) prepare(d *devCluster) error {
+	if s.memoryMiB > 0 && isInMemory(d.folder) {
+		return errors.New("-memory-mib needs -data on a real disk: the kernel cannot evict the files of a tmpfs")
+	}
 	for i := 0; i < s.nodes && s.memoryMiB > 0; i++ {
 		limit, err := newMemoryLimit(s.cgroup, s.memoryMiB<<20)
 		if err != nil {
@@ -123,6 +127,12 @@ func (s shape) split(ctx context.Context, d *devCluster) error {
 	}
 	_, err = d.verb(ctx, d.addresses[0], arguments...)
 	return err
+}
+
+func isInMemory(folder string) bool {
+	const tmpfsMagic = 0x01021994
+	var stat syscall.Statfs_t
+	return syscall.Statfs(folder, &stat) == nil && stat.Type == tmpfsMagic
 }
 
 func builtWithFaults(binary string) bool {
