@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-ranges stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -76,6 +76,10 @@ bench-join: build
 
 bench-chart:
 	$(BENCH) -mode chart > docs/performance.svg
+
+# What a split, many ranges and deleted data cost. It takes about seven minutes, and 8 GiB of disk under TMPDIR.
+bench-ranges:
+	go test ./tests/bench/ranges -bench . -benchtime 1x -timeout 0 -args $(ARGS)
 
 differential:
 	go test ./tests/differential -timeout 0 -v -args $(ARGS)

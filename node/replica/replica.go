@@ -200,6 +200,7 @@ func (m *machine) Check(staged string) error {
 
 func (m *machine) Install(staged string) error {
 	r := (*Replica)(m)
+	r.failed.Store(true) // a read must not pair the new rows with the old span
 	if err := r.rows.Install(staged, r.restore); err != nil {
 		return err
 	}

@@ -200,12 +200,13 @@ func (t *task) runRead() {
 	b := pagePool.Get().(*pageBuffers)
 	defer b.release()
 	page, err := r.rows.Read(table, &t.read, now, b.rows)
-	if !r.holdsRead(&t.read) { // only now, as a split may have come during the wait or the read
+	// Only now, and in this order, as a split or a snapshot may have come during the wait or the read.
+	if sound := !r.failed.Load(); sound && !r.holdsRead(&t.read) {
 		t.finish(link.Moved, r.lastChild())
-	} else if err == nil && !r.failed.Load() {
+	} else if err == nil && sound {
 		b.rows, b.reply = page.Rows, partition.AppendPage(b.reply[:0], &page)
 		t.finish(link.OK, b.reply)
-	} else if refusal, ok := errors.AsType[*cqlerr.Error](err); ok {
+	} else if refusal, ok := errors.AsType[*cqlerr.Error](err); ok && sound {
 		t.finish(link.Refused, link.EncodeRefusal(refusal))
 	} else {
 		t.finish(link.Redirect, nil) // the file is damaged or closed, and another replica's is not
