@@ -9,6 +9,7 @@ import (
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
+	"flotilla/cql/shelf"
 	"flotilla/node/meta"
 	"flotilla/raftgroup"
 )
@@ -76,6 +77,9 @@ func (n *Node) commitSchema(ctx context.Context, change func(*schema.Catalog) (*
 		before = n.Schema()
 		if after, err = change(before); after == nil || err != nil {
 			return before, before, err
+		}
+		if after, err = shelf.Keep(before, after, n.host.Now()); err != nil {
+			return nil, nil, err
 		}
 		command, err := meta.NewChange(before, after)
 		if err != nil {

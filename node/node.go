@@ -17,6 +17,7 @@ import (
 
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
+	"flotilla/node/capture"
 	"flotilla/node/coordinator"
 	"flotilla/node/folder"
 	"flotilla/node/formation"
@@ -123,6 +124,7 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		n.followLayout,
 		n.steer,
 		n.shedReplicas,
+		n.clearShelf,
 		n.balance,
 		n.keepMembership,
 		n.watchViewBuilds,
@@ -148,6 +150,7 @@ func (n *Node) servePeers(listener net.Listener) {
 	peerpb.RegisterPartitionServiceServer(n.server, &link.Service{Server: dispatcher{n}})
 	peerpb.RegisterSplitServiceServer(n.server, splitService{node: n})
 	peerpb.RegisterNodeServiceServer(n.server, nodeService{node: n})
+	peerpb.RegisterCaptureServiceServer(n.server, capture.Service{Replica: n.replicas.get})
 	n.workers.Go(func() {
 		if err := n.server.Serve(listener); err != nil && !errors.Is(err, grpc.ErrServerStopped) {
 			n.fail(fmt.Errorf("the peer port: %w", err))

@@ -10,6 +10,7 @@ import (
 	"flotilla/api/flotillav1"
 	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/rpc"
+	"flotilla/frontend/transfer"
 )
 
 type grpcDoor struct{ port uint16 }
@@ -27,6 +28,7 @@ func (*grpcDoor) open(b *backend) (func(net.Listener) error, func()) {
 	}
 	server := rpc.NewServer(b.engine, b.member, options...)
 	flotillav1.RegisterAdminServiceServer(server, b.member.Admin())
+	flotillav1.RegisterBackupServiceServer(server, transfer.NewService(b.member, b.engine.Gate()))
 	b.member.OnDrain(server.Drain)
 	return server.Serve, server.Close
 }

@@ -41,8 +41,8 @@ func (c *change) newTable(keyspace *schema.Keyspace, name string, properties []s
 		Replicas:       keyspace.Replicas,
 		GCGraceSeconds: schema.DefaultGCGraceSeconds,
 	}
-	if !wordCharacters.MatchString(name) || len(name) > maxTableNameBytes {
-		return table, cqlerr.Configf("Table name %.300q is not valid: use 1 to %d letters, digits and underscores", name, maxTableNameBytes)
+	if err := checkTableName(name); err != nil {
+		return table, err
 	}
 	err := c.setFirstOptions(&table, properties)
 	return table, err

@@ -17,12 +17,8 @@ const maxReplicas = 3
 const replicationFactor = "replication_factor"
 
 func (c *change) createKeyspace(s *syntax.CreateKeyspace) error {
-	if !wordCharacters.MatchString(s.Keyspace) || len(s.Keyspace) > maxKeyspaceNameBytes {
-		return cqlerr.Invalidf("Keyspace name %.100q is not valid: use 1 to %d letters, digits and underscores",
-			s.Keyspace, maxKeyspaceNameBytes)
-	}
-	if schema.IsSystemKeyspace(s.Keyspace) {
-		return cqlerr.Invalidf("%s is a system keyspace, and is not user-modifiable: choose another name", s.Keyspace)
+	if err := checkKeyspaceName(s.Keyspace); err != nil {
+		return err
 	}
 	keyspace := &schema.Keyspace{Name: s.Keyspace, DurableWrites: true}
 	replication, err := readKeyspaceProperties(keyspace, s.Properties)

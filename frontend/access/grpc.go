@@ -83,7 +83,7 @@ func methodNeed(method string) Need {
 	switch {
 	case slices.Contains(harmlessMethods, method):
 		return Monitor
-	case strings.HasPrefix(method, "/flotilla.v1.AdminService/"):
+	case strings.HasPrefix(method, "/flotilla.v1.AdminService/"), strings.HasPrefix(method, "/flotilla.v1.BackupService/"):
 		return Operate
 	default:
 		return LoggedIn

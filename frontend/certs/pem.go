@@ -161,6 +161,15 @@ func (p Pair) read() (*identity, error) {
 	return id, nil
 }
 
+// Certificates reads the pair once, for a client that must show it.
+func (p Pair) Certificates() ([]tls.Certificate, error) {
+	id, err := Pair{cmp.Or(p.Cert, p.Key), cmp.Or(p.Key, p.Cert)}.read()
+	if err != nil {
+		return nil, err
+	}
+	return []tls.Certificate{*id.certificate()}, nil
+}
+
 func checkDates(certificate *x509.Certificate) error {
 	switch now := time.Now(); {
 	case now.After(certificate.NotAfter):

@@ -213,6 +213,12 @@ func (r *Replica) applyInstall(body []byte) {
 	for _, id := range install.Dropped {
 		r.state.dropped[id] = int64(r.state.time)
 	}
+	for id := range r.state.dropped {
+		if table := schema.TableID(id); tables.byID[table].Table != nil { // undropped
+			delete(r.state.dropped, id)
+			r.startSweep(table) // the drop may have cut one short
+		}
+	}
 	before := r.state.tables
 	r.state.tables = tables
 	r.reviseViewWork(before)

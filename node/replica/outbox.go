@@ -3,6 +3,7 @@ package replica
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
@@ -57,6 +58,9 @@ func (r *Replica) commitOwed() *result {
 		return nil
 	}
 	r.state.outbox.add(&peerpb.OutboxBatch{Time: int64(r.state.time), Items: r.scratch.owed})
+	if slices.ContainsFunc(r.scratch.owed, isLogged) {
+		r.loggedBatches++
+	}
 	r.scratch.owed = nil
 	return &result{batch: r.state.time}
 }

@@ -73,13 +73,17 @@ type Replica struct {
 	stepping atomic.Bool
 	// splitting is set while this replica leads the preparation of a split.
 	splitting atomic.Bool
-	hashes    digest.Waiters
+	// holds counts the backups that are holding logged batches back.
+	holds  atomic.Int32
+	hashes digest.Waiters
 
 	// mu is taken inside a storage batch, never around one.
 	mu      sync.Mutex
 	state   state
 	scratch applyScratch
 	steps   int // proposed for views
+	// loggedBatches counts those that entered the outbox since the replica started.
+	loggedBatches uint64
 
 	courier courier
 }

@@ -80,7 +80,7 @@ func (r *Replica) Serve(call link.Call, to link.Replier) {
 			t.finish(link.Failure(group, err))
 			return
 		}
-		if r.rows.Backlogged() {
+		if r.rows.Backlogged() || r.holdsBack(call.Payload) {
 			t.finish(link.Busy, nil)
 			return
 		}

@@ -2,15 +2,11 @@ package replica
 
 import (
 	"encoding/json"
-	"time"
 
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
 	"flotilla/node/command"
 )
-
-// A dropped or truncated table's rows stay this long, so that a mistake can be undone.
-const keepDropped = 24 * time.Hour
 
 // Tend makes a leader propose the work that no client asks for. Call it when the catalog or the leader
 // changes, and now and then to retry. It does not block.
@@ -22,7 +18,7 @@ func (r *Replica) Tend(catalog *schema.Catalog) {
 	r.redeliver()
 	r.tickIfDue()
 	r.stepViews()
-	r.purgeDropped()
+	r.purgeDropped(catalog)
 }
 
 // installTables passes the catalog's changes through the range's own log, so that every replica meets a
@@ -33,7 +29,7 @@ func (r *Replica) installTables(catalog *schema.Catalog) {
 		return
 	}
 	install := &peerpb.InstallTables{FromVersion: uint64(installed.version), ToVersion: uint64(catalog.Version)}
-	for _, table := range catalog.Tables() {
+	for _, table := range catalog.WritableTables() {
 		if table.Version > installed.version {
 			encoded, err := json.Marshal(table)
 			mustDecode(err)
@@ -41,7 +37,7 @@ func (r *Replica) installTables(catalog *schema.Catalog) {
 		}
 	}
 	for id := range installed.byID {
-		if catalog.TableByID(id) == nil {
+		if catalog.WritableByID(id) == nil {
 			install.Dropped = append(install.Dropped, uint32(id))
 		}
 	}
@@ -53,11 +49,13 @@ func (r *Replica) installTables(catalog *schema.Catalog) {
 	})
 }
 
-func (r *Replica) purgeDropped() {
-	tidy, before := new(peerpb.Tidy), r.config.Host.Now().Add(-keepDropped).UnixMicro()
+// purgeDropped removes the rows of the tables that have left the catalog's shelf, and so can never come back.
+func (r *Replica) purgeDropped(catalog *schema.Catalog) {
+	tidy := new(peerpb.Tidy)
 	r.mu.Lock()
-	for id, dropped := range r.state.dropped {
-		if dropped < before {
+	for id := range r.state.dropped {
+		table := schema.TableID(id)
+		if catalog.Version >= r.state.tables.version && catalog.Shelved(table) == nil && catalog.TableByID(table) == nil {
 			tidy.PurgedTables = append(tidy.PurgedTables, id)
 		}
 	}

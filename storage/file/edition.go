@@ -53,7 +53,9 @@ func (f *File) pin(contents Contents) (*Edition, error) {
 	e := &Edition{Contents: contents, file: f}
 	e.holders.Store(1)
 	return e, f.guard(func() (err error) {
-		e.tx, err = f.db.Begin(false)
+		if e.tx, err = f.db.Begin(false); err == nil {
+			f.editions.Add(1)
+		}
 		return err
 	})
 }
@@ -71,6 +73,7 @@ func (e *Edition) Hold() bool {
 func (e *Edition) Release() {
 	if e.holders.Add(-1) == 0 {
 		_ = e.file.guard(e.tx.Rollback) // ending a read transaction fails only in a file known to be damaged
+		e.file.editions.Done()
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -44,6 +45,8 @@ type File struct {
 	handle *os.File
 	// wedged is set when bbolt has panicked, perhaps holding a lock. It is then never called again.
 	wedged atomic.Bool
+	// editions counts those that are held.
+	editions sync.WaitGroup
 }
 
 // Open opens a file, which it creates if there is none, and returns its present edition.
@@ -154,6 +157,9 @@ func Verify(path string) (state []byte, err error) {
 
 // Close waits until every edition is released, and closes the file.
 func (f *File) Close() error {
+	if !f.wedged.Load() {
+		f.editions.Wait() // bbolt would wait too, but with a lock that keeps each reader from leaving before the last
+	}
 	if f.wedged.Load() && f.handle != nil {
 		// The mapping stays, as readers may still use it, and would keep the lock alive.
 		return errors.Join(unix.Flock(int(f.handle.Fd()), unix.LOCK_UN), f.handle.Close())

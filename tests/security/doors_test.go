@@ -34,6 +34,8 @@ const (
 	anyRole, anyone  = "any role", "anyone"
 	// operateOnce is operate, for a method that would end the test. It is only ever refused here.
 	operateOnce = "operate, once"
+	// several is operate and more, so no one grant opens the door. Package backup tests those that do.
+	several = "several grants"
 )
 
 const (
@@ -62,6 +64,15 @@ var methods = map[string]entry{
 	"flotilla.v1.AdminService.Recover":           {`{}`, operateOnce},
 	"flotilla.v1.AdminService.Flush":             {`{}`, operate},
 	"flotilla.v1.AdminService.Verify":            {`{}`, operate},
+	"flotilla.v1.BackupService.Backup":           {`{}`, several},
+	"flotilla.v1.BackupService.BeginRestore":     {`{}`, several},
+	"flotilla.v1.BackupService.FinishRestore":    {`{}`, several},
+	"flotilla.v1.BackupService.Load":             {`{"tableId": 3}`, several},
+	"flotilla.v1.BackupService.Export":           {`{"tableId": 3}`, several},
+	"flotilla.v1.BackupService.Catalog":          {`{}`, operate},
+	"flotilla.v1.BackupService.ListDropped":      {`{}`, operate},
+	"flotilla.v1.BackupService.Undrop":           {`{}`, several},
+	"flotilla.v1.BackupService.Discard":          {`{}`, several},
 	"flotilla.v1.QueryService.Execute":           {selectCarts, read},
 	"flotilla.v1.QueryService.StreamRows":        {selectCarts, read},
 	"flotilla.v1.QueryService.Prepare":           {selectCarts, anyRole},

@@ -25,6 +25,7 @@ import (
 // All returns every verb.
 func All() []*cobra.Command {
 	return []*cobra.Command{
+		newBackup(),
 		newCleanup(),
 		newCompact(),
 		newCompactionStats(),
@@ -34,16 +35,19 @@ func All() []*cobra.Command {
 		newFlush(),
 		newGCStats(),
 		newGetEndpoints(),
+		newImport(),
 		newInfo(),
 		newRanges(),
 		newRecover(),
 		newRefreshSizeEstimates(),
 		newRemoveNode(),
 		newRepair(),
+		newRestore(),
 		newRing(),
 		newSplit(),
 		newStatus(),
 		newTableStats(),
+		newUndrop(),
 		newVerify(),
 	}
 }
