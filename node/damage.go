@@ -33,11 +33,15 @@ func (n *Node) reportDamagedMetadata(layout *peerpb.Layout) error {
 	return nil
 }
 
-// awaitMetadata holds back a node that has lost its metadata, as it would tell clients that no table or role exists.
+// awaitMetadata holds back a node that has lost its metadata or has just joined, as it would tell clients that no table or role exists.
 func (n *Node) awaitMetadata(ctx context.Context) error {
-	for reported := time.Now(); len(n.metadata.Durable()) == 0 && n.metaGroup.Status().Rebuilding; time.Sleep(metadataRetry) {
+	awaited := func() bool { return n.metaGroup.Applied() == 0 || n.metaGroup.Status().Rebuilding }
+	for reported := time.Now(); len(n.metadata.Durable()) == 0 && awaited(); time.Sleep(metadataRetry) {
 		if ctx.Err() != nil {
 			return ctx.Err()
+		}
+		if err := n.formation.CheckStanding(); err != nil {
+			return err
 		}
 		if time.Since(reported) > reportWaitingEvery {
 			reported = time.Now()

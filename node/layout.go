@@ -100,8 +100,12 @@ func (n *Node) route() {
 	}
 	n.SetLayout(now.layout, local)
 	for _, r := range ring.Groups(now.layout) {
+		preferred := r.Target[0]
+		if r.Id != ring.MetadataID && !ring.Settled(r) {
+			preferred = "" // a hand-over would start the copy to a new replica again
+		}
 		if group := n.group(r.Id); group != nil {
-			group.SetPreferred(raftgroup.NodeID(r.Target[0]))
+			group.SetPreferred(raftgroup.NodeID(preferred))
 		}
 	}
 }

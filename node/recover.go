@@ -72,7 +72,8 @@ func (n *Node) findSurvivors(ctx context.Context, named []string) (survivors rin
 	})
 	var unnamed []string
 	for _, member := range survivors.Layout().Members {
-		switch answers, isNamed := survivors[member.Id] != nil, slices.Contains(named, member.Id); {
+		namesIt := func(id string) bool { return strings.EqualFold(id, member.Id) }
+		switch answers, isNamed := survivors[member.Id] != nil, slices.ContainsFunc(named, namesIt); {
 		case answers && isNamed:
 			return nil, nil, refusal("node %s (%s) is up: name only nodes that are lost for good", member.Id, member.Name)
 		case answers:

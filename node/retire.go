@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -35,7 +36,7 @@ func (s adminService) Decommission(request *flotillav1.DecommissionRequest, stre
 
 // RemoveNode marks a dead node as being removed, and follows the work as Decommission does.
 func (s adminService) RemoveNode(request *flotillav1.RemoveNodeRequest, stream grpc.ServerStreamingServer[flotillav1.RemoveNodeResponse]) error {
-	n, id := s.node, request.HostId
+	n, id := s.node, strings.ToLower(request.HostId)
 	member := ring.Member(n.Layout(), id)
 	if member == nil {
 		return status.Errorf(codes.NotFound, "no member has the host id %q: flotilla status lists them", id)

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -42,6 +43,8 @@ type Formation struct {
 	admit     Admitter
 	logger    *slog.Logger
 
+	// betterInformed is the address of the last caller with a later layout. All that this node knows may have left.
+	betterInformed atomic.Pointer[string]
 	// Join sets these: this node's entry in the --join list, if any, and why it last had to wait.
 	listed, obstacle string
 }

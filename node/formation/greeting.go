@@ -72,6 +72,8 @@ func (f *Formation) Hello(_ context.Context, request *peerpb.HelloRequest) (*pee
 		response.Genesis = genesis
 	case caller.GetClusterId() == layout.ClusterId && caller.LayoutVersion < layout.Version:
 		response.Newer = &peerpb.Layout{ClusterId: layout.ClusterId, Version: layout.Version, Format: layout.Format, Members: layout.Members}
+	case caller.GetClusterId() == layout.ClusterId && caller.LayoutVersion > layout.Version:
+		f.betterInformed.Store(&caller.PeerAddress)
 	}
 	return response, nil
 }
@@ -94,6 +96,9 @@ func (f *Formation) GreetAll(ctx context.Context) []*peerpb.HelloResponse {
 		if member.Id != f.folder.Identity().NodeId && !slices.Contains(names, member.Name) {
 			names = append(names, member.Name)
 		}
+	}
+	if address := f.betterInformed.Swap(nil); address != nil {
+		names = append(names, *address)
 	}
 	return f.Greet(ctx, names)
 }

@@ -6,6 +6,9 @@ import (
 	"flotilla/api/peerpb"
 )
 
+// With more, single changes even out the leaders well enough, and trying pairs would take quadratic time.
+const fewRangesPerNode = 32
+
 // leading is what one node is preferred to lead, with 1 for an even part.
 type leading struct{ share, count float64 }
 
@@ -28,7 +31,7 @@ func (p *placer) chooseLeaders() {
 	for _, r := range p.layout.Ranges {
 		e.count(r, 1)
 	}
-	for _, depth := range []int{0, 1} {
+	for depth := 0; depth == 0 || depth == 1 && len(p.layout.Ranges) <= fewRangesPerNode*p.usable; depth++ {
 		for changed := true; changed; {
 			changed = false
 			for _, r := range p.layout.Ranges {

@@ -3,7 +3,10 @@ package ring
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"flotilla/api/peerpb"
+	"flotilla/api/token"
 )
 
 // Health is how long a member has been out of reach.
@@ -48,20 +51,52 @@ type placer struct {
 // Place sets the target of every group: off the nodes that are dead or leaving, over datacenters and racks, evenly
 // by share of the ring, and else as drivers expect. It starts from the targets as they are, and moves little.
 func Place(layout *peerpb.Layout, health map[string]Health) {
+	future := afterSplits(layout)
+	newPlacer(future, health).balance()
 	p := newPlacer(layout, health)
-	p.resize(layout.Metadata, metadataVoters(p.staying))
-	for p.improve(layout.Metadata, negligible, false) {
-	}
-	// A range cannot split while it moves, and its halves may belong on different nodes. So only repairs come first.
-	if len(UncutTokens(layout)) > 0 {
-		p.sweep(costUnwanted/2, false)
-		return
-	}
+	layout.Metadata.Target = future.Metadata.Target
+	ring, splitting := New(future.Ranges), len(future.Ranges) > len(layout.Ranges)
+	joining := func(node string) bool { return p.members[node].GetState() == Joining }
 	for _, r := range layout.Ranges {
+		// A range cannot split while it moves, and its halves may belong on different nodes. So it waits, but for repairs.
+		// Meanwhile the others move only to newcomers, as the rest of the plan may still change.
+		planned := future.Ranges[ring.Find(token.Token(r.End))]
+		if !splitting || planned.Start == r.Start && count(planned.Target, joining) > count(r.Target, joining) {
+			r.Target = planned.Target
+			continue
+		}
+		p.resize(r, min(replicasAmong(len(p.staying)), len(r.Target)))
+		for p.improve(r, costUnwanted/2, false) {
+		}
+	}
+}
+
+// afterSplits returns a copy of the layout in which a range ends at every token.
+func afterSplits(layout *peerpb.Layout) *peerpb.Layout {
+	future := proto.CloneOf(layout)
+	for i, t := range UncutTokens(layout) {
+		r := future.Ranges[New(future.Ranges).Find(t)]
+		Publish(future, &peerpb.Range{Id: r.Id, Start: int64(t), End: r.End, Epoch: r.Epoch + 1}, future.NextRangeId+uint64(i))
+	}
+	return future
+}
+
+func (p *placer) balance() {
+	p.resize(p.layout.Metadata, metadataVoters(p.staying))
+	for p.improve(p.layout.Metadata, negligible, false) {
+	}
+	for _, r := range p.layout.Ranges {
 		p.resize(r, replicasAmong(len(p.staying)))
 	}
-	p.sweep(negligible, true)
-	p.sweep(negligible, false)
+	// Moves that drivers expect come first, or a newcomer would fill up with whatever comes first on the ring.
+	for _, onlyToWalk := range []bool{true, false} {
+		for moved := true; moved; {
+			moved = false
+			for _, r := range p.layout.Ranges {
+				moved = p.improve(r, negligible, onlyToWalk) || moved
+			}
+		}
+	}
 	p.chooseLeaders()
 }
 
@@ -126,15 +161,6 @@ func (p *placer) resize(r *peerpb.Range, size int) {
 		}
 		p.load[r.Target[dearest]] -= Share(r)
 		r.Target = slices.Delete(r.Target, dearest, dearest+1)
-	}
-}
-
-func (p *placer) sweep(leastGain float64, onlyToWalk bool) {
-	for moved := true; moved; {
-		moved = false
-		for _, r := range p.layout.Ranges {
-			moved = p.improve(r, leastGain, onlyToWalk) || moved
-		}
 	}
 }
 

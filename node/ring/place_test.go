@@ -68,8 +68,9 @@ func (m *model) settle() {
 		}
 		for _, t := range UncutTokens(m.Layout) {
 			r := m.Ranges[New(m.Ranges).Find(t)]
-			m.NextRangeId++
 			Publish(m.Layout, &peerpb.Range{Id: r.Id, Start: int64(t), End: r.End, Epoch: r.Epoch + 1}, m.NextRangeId)
+			m.NextRangeId++
+			break // one at a time, so that plans are made between splits too
 		}
 		if proto.Equal(before, m.Layout) {
 			return

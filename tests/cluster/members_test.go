@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -182,6 +183,7 @@ func TestLosingOneOfThreeDatacentersLosesNoRange(t *testing.T) {
 }
 
 func TestNodeWithLostVotesIsReplacedFromAnEmptyFolder(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	l, victim := fill(t, c.Nodes[1], 1000), c.Nodes[0]
 	before := statusOf(victim).Nodes[0]
@@ -212,6 +214,7 @@ func TestNodeWithLostVotesIsReplacedFromAnEmptyFolder(t *testing.T) {
 }
 
 func TestDeadNodesReplicasAreRebuiltAndItCanBeRemoved(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 5, Flags: []string{"--rebuild-after", "3s"}})
 	asked := c.Nodes[0]
 	l, first, second := fill(t, asked, 1000), hostID(t, c.Nodes[3]), hostID(t, c.Nodes[4])
@@ -258,6 +261,7 @@ func awaitLog(t *testing.T, node *harness.Node, from int, words string) {
 
 // The throttle keeps each operation going for long enough to be interrupted.
 func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--transfer-mib", "1"}})
 	l := fill(t, c.Nodes[0], 1000)
 	session, noise := harness.Connect(t, c.Nodes[0].Address), make([]byte, 48<<10)
@@ -296,7 +300,12 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 	awaitEven(t, c.Nodes[0], 3)
 	l.verify(t, harness.Connect(t, c.Nodes[0].Address), gocql.All)
 
-	fourth.Kill()
+	fourth.Prints(`^Decommissioned `+id, "decommission")
+	fourth.Signal(syscall.SIGTERM)
+	<-fourth.Exited()
+	if log := fourth.Log(); strings.Contains(log, "\nflotilla: ") {
+		t.Error("the decommissioned node did not stop cleanly")
+	}
 	refusesToStart(t, "was decommissioned: pass --join", "serve", "--listen", fourth.Address, "--data", fourth.Dir)
 	if fourth.Start(); hostID(t, fourth) == id {
 		t.Error("the node joined again under its old id")
@@ -304,6 +313,7 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 }
 
 func TestRecoveryFromTheLastReplica(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	survivor, lost := c.Nodes[2], []string{hostID(t, c.Nodes[0]), hostID(t, c.Nodes[1])}
 	l := fill(t, survivor, 1000)
@@ -334,4 +344,37 @@ func TestRecoveryFromTheLastReplica(t *testing.T) {
 	awaitEven(t, survivor, 3)
 	l.verify(t, harness.Connect(t, c.Nodes[0].Address), gocql.All)
 	survivor.Prints("", "verify")
+}
+
+func TestANodeThatWasAwayFindsMembersThatItNeverKnew(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	l, away := fill(t, c.Nodes[0], 1000), c.Nodes[2]
+	away.Kill()
+	newcomers := []*harness.Node{c.Add(), c.Add()}
+	for _, node := range newcomers {
+		node.Start()
+	}
+	for _, node := range c.Nodes[:2] {
+		if node == c.Nodes[1] {
+			c.Add().Start()
+		}
+		node.Prints(`^Decommissioned`, "decommission")
+		node.Kill()
+	}
+	away.Start()
+	awaitEven(t, away, 4)
+	l.verify(t, harness.Connect(t, away.Address), gocql.All)
+}
+
+func TestShrinkingToOneNodeByForce(t *testing.T) {
+	t.Parallel()
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	l := fill(t, c.Nodes[2], 1000)
+	c.Nodes[0].Prints(`^Decommissioned`, "decommission", "--force")
+	c.Nodes[1].Prints(`^Decommissioned`, "decommission")
+	c.Nodes[2].Refuses(`last node`, "decommission", "--force")
+	c.KillAll()
+	c.Nodes[2].Start()
+	l.verify(t, harness.Connect(t, c.Nodes[2].Address), gocql.All)
 }
