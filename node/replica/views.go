@@ -15,7 +15,7 @@ import (
 )
 
 // A command looks at no more rows than this, or bytes of them, beyond those that it names. That takes a
-// millisecond or two, for which the range's other writes wait. Replicas must agree on these, as on a format.
+// few milliseconds, for which the range's other writes wait. Replicas must agree on these, as on a format.
 var stepRows, stepBytes = 512, 512 << 10
 
 const (
