@@ -6,7 +6,7 @@ set -euo pipefail
 namespace=$1 folder=$2
 
 # A second authority would part the pods that have it from those that do not.
-authority=$(kubectl get --namespace "$namespace" secret flotilla-certs --ignore-not-found --output 'jsonpath={.data.ca\.pem}')
+authority=$(kubectl get --request-timeout 30s --namespace "$namespace" secret flotilla-certs --ignore-not-found --output 'jsonpath={.data.ca\.pem}')
 if [[ $authority ]] && ! base64 --decode <<< "$authority" | cmp -s - "$folder/ca.pem"; then
   echo "$0: $namespace has certificates from another authority: give the folder that they were made in" >&2
   exit 1
@@ -24,7 +24,7 @@ store() {
   local name=$1
   shift
   kubectl create secret generic "$name" "${@/#/--from-file=$folder/}" --dry-run=client --output yaml |
-    kubectl apply --server-side --force-conflicts --namespace "$namespace" --filename -
+    kubectl apply --request-timeout 30s --server-side --force-conflicts --namespace "$namespace" --filename -
 }
 store flotilla-certs ca.pem server.pem server-key.pem peer.pem peer-key.pem
 store flotilla-admin password

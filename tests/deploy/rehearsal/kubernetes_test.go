@@ -148,7 +148,7 @@ func (in *installation) replace(command string, ordinals ...int) {
 }
 
 func (in *installation) killEveryPod() {
-	in.replace("delete pods --all --force --grace-period 0", 0, 1, 2)
+	in.replace("delete pods --all --force --grace-period 0 --wait=false", 0, 1, 2)
 	in.awaitMembers(3)
 }
 

@@ -44,7 +44,7 @@ func TestManifests(t *testing.T) {
 func TestSmokeScript(t *testing.T) {
 	available := map[string]*sandbox.Image{smallImage: image(t, smallImage), cqlshImage: image(t, cqlshImage)}
 	kubelet := kube.Start(t).StartKubelet(available)
-	mustHold(t, run(t, "make", "k8s-smoke"), "The smoke test passed.")
+	mustHold(t, run(t, "make", "k8s-smoke", "PATIENCE=120"), "The smoke test passed.")
 	if incidents := kubelet.Incidents(); len(incidents) > 0 {
 		t.Error(incidents)
 	}
