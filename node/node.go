@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
 
+	"flotilla/api/gather"
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
 	"flotilla/node/capture"
@@ -26,7 +27,6 @@ import (
 	"flotilla/node/peers"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
-	"flotilla/raftgroup/gather"
 	"flotilla/storage"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
-	"flotilla/raftgroup/gather"
+	"flotilla/api/gather"
 	"flotilla/raftgroup/sharedlog"
 )
 

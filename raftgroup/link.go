@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"flotilla/api/gather"
 	"flotilla/api/raftpb"
-	"flotilla/raftgroup/gather"
 )
 
 // Beats, votes and reads wait for the batch before them, so one batch takes no more entries than this, or one append.

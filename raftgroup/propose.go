@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"flotilla/raftgroup/gather"
+	"flotilla/api/gather"
 )
 
 const (

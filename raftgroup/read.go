@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"flotilla/api/gather"
 	"flotilla/api/raftpb"
-	"flotilla/raftgroup/gather"
 )
 
 const (

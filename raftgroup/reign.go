@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"flotilla/api/gather"
 	"flotilla/api/raftpb"
-	"flotilla/raftgroup/gather"
 )
 
 // A follower within this many entries of the commit index closes the gap in a round trip or two.

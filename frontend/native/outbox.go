@@ -3,11 +3,12 @@ package native
 import (
 	"io"
 	"net"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"flotilla/api/gather"
 )
 
 const (
@@ -17,8 +18,6 @@ const (
 	laggingBytes = 256 << 10
 	// A busy client that reads promptly has a few replies unsent at any time, and must not wait for those that do not.
 	promptBytes = 16 << 10
-	// maxGatherTurns bounds how long a steady trickle of replies can put off a write.
-	maxGatherTurns = 8
 )
 
 // buffer is pooled, so that an idle connection holds none.
@@ -129,15 +128,15 @@ func (o *outbox) write() {
 	o.changed.Signal()
 }
 
-// gather lets other goroutines run for as long as they add replies, since a write costs as much as dozens of
-// them. It needs no timer, and so costs a lone request next to nothing.
+// gather waits for more replies, up to one write's worth, since a write costs as much as dozens of them.
 func (o *outbox) gather() {
-	for turn, before := 0, 0; turn < maxGatherTurns && before < o.unsentBytes && o.unsentBytes < writeBytes; turn++ {
-		before = o.unsentBytes
-		o.mutex.Unlock()
-		runtime.Gosched()
+	o.mutex.Unlock()
+	defer o.mutex.Lock()
+	gather.While(func() int {
 		o.mutex.Lock()
-	}
+		defer o.mutex.Unlock()
+		return min(o.unsentBytes, writeBytes)
+	})
 }
 
 func (o *outbox) transmit(frames *buffer, wrap func(dst, frames []byte) []byte) error {

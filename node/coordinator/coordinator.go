@@ -14,13 +14,13 @@ import (
 
 	"google.golang.org/grpc"
 
+	"flotilla/api/gather"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/node/link"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
-	"flotilla/raftgroup/gather"
 )
 
 // Network is what the coordinator knows of other nodes. A *raftgroup.Host is one.

@@ -3,11 +3,11 @@ package coordinator
 import (
 	"sync"
 
+	"flotilla/api/gather"
 	"flotilla/api/token"
 	"flotilla/cql/partition"
 	"flotilla/node/command"
 	"flotilla/node/link"
-	"flotilla/raftgroup/gather"
 )
 
 // Half a log entry, so that clients' writes travel beside a parcel rather than behind it.

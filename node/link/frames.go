@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"sync"
 
-	"flotilla/raftgroup/gather"
+	"flotilla/api/gather"
 )
 
 // Calls and replies are frames in a stream of bytes, which gRPC messages cut at any point.

@@ -119,7 +119,7 @@ func (b *bench) bind(text string) []partition.Mutation {
 	}
 	var bound plan.BoundWrite
 	b.must(write.Bind(&bound, partition.Quorum, partition.NoTimestamp, func(int) [][]byte { return nil }))
-	return bound.Write.Mutations
+	return bound.Mutations
 }
 
 func (b *bench) write(text string) *result {

@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -201,7 +202,7 @@ func TestOnlyADeadNodesReplicasAreRebuilt(t *testing.T) {
 
 func TestANewIDUnderADeadNameReplacesIt(t *testing.T) {
 	m := newModel(t, "a", "a", "a")
-	if err := Admit(m.Layout, &peerpb.Member{Id: "twin", Name: "a1"}, m.reachable); err != ErrNameInUse {
+	if err := Admit(m.Layout, &peerpb.Member{Id: "twin", Name: "a1"}, m.reachable); !errors.Is(err, ErrNameInUse) {
 		t.Errorf("a living member's name: %v", err)
 	}
 	tokens := m.Members[1].Tokens

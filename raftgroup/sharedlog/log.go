@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"flotilla/raftgroup/gather"
+	"flotilla/api/gather"
 )
 
 var (

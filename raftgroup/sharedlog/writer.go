@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"flotilla/raftgroup/gather"
+	"flotilla/api/gather"
 )
 
 const (

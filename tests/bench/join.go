@@ -21,7 +21,8 @@ import (
 )
 
 const (
-	joinRowBytes = 1 << 10
+	// Large rows load quickly, and spare Cassandra its cost for each row that it streams.
+	joinRowBytes = 16 << 10
 	// Enough to meet every range many times.
 	joinSampleRows = 5000
 )
