@@ -40,7 +40,8 @@ func (r *Range) mergeStep() bool {
 	defer r.merging.Unlock()
 	// A split or rewrite would have to copy all that a merge writes, so merges wait for it unless runs pile up.
 	v := r.view.Load()
-	if v.file.err() != nil || (r.successor.Load() != nil || r.outrunsPieces(v)) && !hasRunsOver(v.edition.Trees, maxRuns) {
+	if v.file.err() != nil || r.successor.Load() != nil && !hasRunsOver(v.edition.Trees, runsWhileCopying) ||
+		r.outrunsPieces(v) && !hasRunsOver(v.edition.Trees, maxRuns) {
 		return false
 	}
 	worked, _ := r.stepMerge() // the range reports its own failure

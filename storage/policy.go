@@ -13,6 +13,8 @@ const (
 	// Beyond maxRuns, runs are merged whatever their sizes. Beyond crowdedRuns, writes wait.
 	maxRuns     = 16
 	crowdedRuns = 40
+	// A split adds several small runs of its own, which must not set a large merge going just before its last step.
+	runsWhileCopying = 32
 )
 
 // chooseRuns returns the neighbouring runs [from, to) that are worth merging, which may be none.

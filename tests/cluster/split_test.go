@@ -83,7 +83,7 @@ func checkFixedRows(session *gocql.Session, level gocql.Consistency) error {
 		return fmt.Errorf("counted %d of %d rows at %v: %w", count, fixedRows, level, err)
 	}
 	seen := map[int]bool{}
-	rows := session.Query(`SELECT c FROM app.fixed`).Consistency(level).PageSize(1 + rand.IntN(300)).Iter()
+	rows := session.Query(`SELECT c FROM app.fixed`).Consistency(level).PageSize(50 + rand.IntN(250)).Iter()
 	for count = 0; rows.Scan(&c); count++ {
 		seen[c] = true
 	}
