@@ -43,7 +43,9 @@ func readIndexOptions(index *schema.Index, column *schema.Column) error {
 	switch {
 	case t.Kind == types.KindBlob:
 		return cqlerr.Invalidf("A storage-attached index cannot cover the blobs of %s: leave USING out", column.Name)
+	case t.Kind != types.KindVector:
 	case column.Type.Kind != types.KindVector:
+		return cqlerr.Invalidf("A storage-attached index cannot cover the vectors inside %s: give a vector a column of its own", column.Name)
 	case t.Params[0].Kind != types.KindFloat:
 		return cqlerr.Invalidf("A vector index needs float elements, and column %s is of type %s", column.Name, t)
 	case t.Dimension > maxIndexedDimension:

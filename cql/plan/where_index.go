@@ -13,12 +13,12 @@ import (
 // An index changes no plan: each replica picks one for a read's filters. This file has Cassandra's rules for what
 // a statement may then do without ALLOW FILTERING, and its limits.
 
-// searched returns the restrictions that the primary key does not lead to.
+// searched returns the restrictions that need an index. Those on the first clustering columns do not, as long as the
+// statement names partitions or tokens, and does not search by another key column.
 func (w *where) searched() []*restriction {
-	if w.isScan() {
-		return w.all
-	}
-	if slices.ContainsFunc(w.filters, func(r *restriction) bool { return r.first().Role == schema.Clustering }) {
+	inKey := func(r *restriction) bool { return r.first().IsPrimaryKey() }
+	indexedInKey := func(r *restriction) bool { return inKey(r) && w.indexFor(r) != nil }
+	if slices.ContainsFunc(w.filters, inKey) || w.isScan() && (w.token == nil || slices.ContainsFunc(w.all, indexedInKey)) {
 		return w.all[len(w.key):]
 	}
 	return w.filters

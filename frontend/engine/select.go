@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/partition"
@@ -18,6 +19,8 @@ type selectStatement struct {
 	passThrough bool
 	// rowForRow says that each row that is read gives the next row of the result.
 	rowForRow bool
+	// sparse is what the last execution suggests of the next. It changes no answer.
+	sparse atomic.Bool
 }
 
 func newSelect(s scope, tree *syntax.Select) (statement, error) {
@@ -191,6 +194,9 @@ func (r *selectRun) readAll(ctx context.Context) (Result, error) {
 	}
 	if err != nil {
 		return Result{}, err
+	}
+	if sparse := len(r.call.PagingState) == 0 && pages.wasSparse(); sparse != pages.sparse && len(r.query.Keys) == 0 {
+		r.sparse.Store(sparse)
 	}
 	if r.plan.Sorting != nil {
 		r.result.sort(r.plan.Sorting, r.query.Limit)

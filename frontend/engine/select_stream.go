@@ -15,6 +15,9 @@ const (
 	maxKeyLanes     = 32
 	maxSpanLanes    = 8
 	joinedPageBytes = 256 << 10
+	// A scan that ended with fewer rows than sparseRows, as most through an index do, next asks many ranges at once.
+	sparseRows     = 1000
+	maxSparseLanes = 32
 )
 
 // pageStream reads a query's partitions or spans in order, and ahead of need in parallel. Its methods block.
@@ -33,20 +36,13 @@ type pageStream struct {
 	reached place
 	// The rows and lanes that are behind tell how many lanes will fill a page.
 	rowsRead, lanesRead int
+	resumed bool // the first lane is only the rest of one, and tells nothing
+	sparse              bool // the statement's last scan was
 
 	// share covers the lanes' pages, and handedBytes: the result when next was last called, and the page it returned.
 	share       resultShare
 	result      *resultRows
 	handedBytes int
-}
-
-// lane reads one partition or span.
-type lane struct {
-	read partition.Read
-	// ahead is set while page and err hold, or are about to hold, a page that was read ahead. It is closed then.
-	ahead chan struct{}
-	page  partition.Page
-	err   error
 }
 
 // newPageStream starts behind r.resume.after, which is nil or lies in the query's first key or token.
@@ -56,9 +52,10 @@ func newPageStream(ctx context.Context, r *selectRun) *pageStream {
 	s.ctx, s.cancel = context.WithCancel(cmp.Or(r.call.Context, ctx))
 	if !r.query.Span.Empty() {
 		s.spans = r.call.spans(r.plan.Table, r.query.Span)
+		s.sparse = r.sparse.Load()
 	}
 	if s.openLane() {
-		s.lanes[0].read.After = r.resume.after
+		s.lanes[0].read.After, s.resumed = r.resume.after, r.resume.after != nil
 	}
 	return s
 }
@@ -67,12 +64,13 @@ func newPageStream(ctx context.Context, r *selectRun) *pageStream {
 func (s *pageStream) close() {
 	s.cancel()
 	for _, l := range s.lanes {
-		if l.ahead != nil {
-			<-l.ahead
-		}
+		l.fetching.Wait()
 	}
 	s.share.release()
 }
+
+// wasSparse reports whether the stream has read all that it can, and found little.
+func (s *pageStream) wasSparse() bool { return !s.more() && s.rowsRead < sparseRows }
 
 // more reports whether next may find more rows.
 func (s *pageStream) more() bool { return len(s.lanes)+len(s.keys)+len(s.spans) > 0 }
@@ -88,7 +86,7 @@ func (s *pageStream) openLane() bool {
 	default:
 		return false
 	}
-	s.lanes = append(s.lanes, &lane{read: read})
+	s.lanes = append(s.lanes, &lane{stream: s, read: read})
 	return true
 }
 
@@ -101,6 +99,9 @@ func (s *pageStream) lanesFor(rows int) int {
 		if lanesRead == 0 && s.query.MostPartitionRows > 0 {
 			lanesRead, rowsRead = 1, s.query.MostPartitionRows
 		}
+	}
+	if s.sparse && s.rowsRead < sparseRows {
+		return maxSparseLanes
 	}
 	if rows == 0 {
 		return most
@@ -116,23 +117,21 @@ func (s *pageStream) next(limit int) (partition.Page, error) {
 	}
 	for len(s.lanes) < s.lanesFor(limit) && s.openLane() {
 	}
-	for _, l := range s.lanes[1:] {
-		if l.ahead == nil {
-			l.ahead = make(chan struct{})
-			go s.readAhead(l, limit)
+	for _, l := range s.lanes {
+		if !l.asked {
+			l.fetch(limit)
 		}
 	}
 	head := s.lanes[0]
-	if head.ahead != nil {
-		<-head.ahead
-	}
+	head.fetching.Wait()
 	// Only a replica can tell where a page ends, so one that has turned out too long is read again.
-	if head.ahead == nil || limit > 0 && head.page.Count > limit {
+	if limit > 0 && head.page.Count > limit {
 		_ = s.share.change(-len(head.page.Rows))
-		head.page, head.err = s.join(head.read, limit)
+		head.fetch(limit)
+		head.fetching.Wait()
 	}
 	page := head.page
-	head.ahead, head.page = nil, partition.Page{}
+	head.asked, head.page = false, partition.Page{}
 	if head.err != nil {
 		return page, head.err
 	}
@@ -154,7 +153,9 @@ func (s *pageStream) advance(next *partition.Position) {
 		s.reached = place{through: read.Span.End}
 	}
 	s.lanes = s.lanes[1:]
-	s.lanesRead++
+	if s.lanesRead++; s.resumed {
+		s.resumed, s.rowsRead, s.lanesRead = false, 0, 0
+	}
 }
 
 // skip leaves out the rest of a partition, if the last page ended inside it.
@@ -162,37 +163,4 @@ func (s *pageStream) skip(key []byte) {
 	if after := s.reached.after; after != nil && !after.PartitionDone && bytes.Equal(after.Key, key) {
 		s.advance(&partition.Position{Key: after.Key, PartitionDone: true})
 	}
-}
-
-func (s *pageStream) readAhead(l *lane, limit int) {
-	defer close(l.ahead)
-	defer func() {
-		if cause := recover(); cause != nil {
-			l.err = panicError(cause)
-		}
-	}()
-	l.page, l.err = s.join(l.read, limit)
-}
-
-// join strings a replica's pages together, which may be short or empty, until they are worth handing over.
-func (s *pageStream) join(read partition.Read, limit int) (partition.Page, error) {
-	var joined partition.Page
-	done := make(chan error, 1)
-	take := func(page partition.Page, err error) {
-		if err = cmp.Or(err, s.share.change(len(page.Rows))); err == nil {
-			joined.Rows, joined.Count = append(joined.Rows, page.Rows...), joined.Count+page.Count
-			joined.Next = clonePosition(page.Next)
-		}
-		done <- err
-	}
-	for s.ctx.Err() == nil {
-		read.Limit = max(limit-joined.Count, 0)
-		s.call.read(&read, take)
-		err := <-done
-		if err != nil || joined.Next == nil || limit > 0 && joined.Count >= limit || len(joined.Rows) >= joinedPageBytes {
-			return joined, err
-		}
-		read.After = joined.Next
-	}
-	return joined, s.ctx.Err()
 }

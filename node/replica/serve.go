@@ -2,7 +2,6 @@ package replica
 
 import (
 	"errors"
-	"runtime"
 	"sync"
 	"time"
 
@@ -18,9 +17,6 @@ const maxPooledBytes = 64 << 10
 
 // Its coordinator has given up a read that has waited this long, so it would only delay those that still count.
 const abandonedAfter = 2 * time.Second
-
-// longReads admits a few at a time. Thousands would each hold a page, and keep heartbeats from the processors.
-var longReads = make(chan struct{}, 2*runtime.GOMAXPROCS(0))
 
 // task is one call that waits for the Raft group. Its callbacks are bound once, so a call allocates none.
 type task struct {
@@ -172,13 +168,9 @@ func (t *task) confirmed(err error) {
 		t.finish(link.Refused, link.EncodeRefusal(err))
 		return
 	}
-	// Other reads wait behind this goroutine, so one that may examine many rows gets its own.
+	// Other reads wait behind this goroutine, so one that may examine many rows goes to another.
 	if t.read.Key == nil || len(t.read.Filters) > 0 || len(t.read.Folds) > 0 {
-		go func() {
-			longReads <- struct{}{}
-			defer func() { <-longReads }()
-			t.runRead()
-		}()
+		longReads.add(t)
 		return
 	}
 	t.runRead()

@@ -76,15 +76,22 @@ type HitCursor struct {
 
 	search *term.Search
 	moment Moment
-	end    []byte
 	hits   Hits
-	next   int // the first segment that has not been searched
+	// The segments in [next, end) have yet to be searched.
+	next, end int
+
+	group    group
+	hasDrawn bool // an atlas
 }
 
-// Open prepares a walk that looks in no segment from the key end on. A nil end is none.
+// Open prepares a walk that may leave out the keys from end on. A nil end is none.
 func (c *HitCursor) Open(r *Run, source Source, cache *Cache, search *term.Search, m Moment, end []byte) {
 	c.Entry.Open(r, source, cache)
-	c.search, c.moment, c.end, c.next = search, m, end, 0
+	c.search, c.moment, c.next, c.end = search, m, 0, len(r.Segments)
+	if end != nil {
+		c.end = min(r.Search(end)+1, c.end)
+	}
+	c.group, c.hasDrawn = group{}, false
 }
 
 // Seek moves on to the first key at or after key, and returns it, or nil at the end. stale says that the caller
@@ -97,13 +104,8 @@ func (c *HitCursor) Seek(key []byte, stale bool) []byte {
 	if found := c.seekInSegment(key, stale); found != nil {
 		return found
 	}
-	for c.next = max(c.next, e.run.Search(key)); c.next < len(e.run.Segments); {
-		s := e.run.Segments[c.next]
-		c.next++
-		if c.end != nil && bytes.Compare(s.First, c.end) >= 0 {
-			break
-		}
-		if c.hits.Find(s.Postings(e.source, c.search.ID), c.search, c.moment); c.hits.Left() > 0 {
+	for c.next = max(c.next, e.run.Search(key)); c.next < c.end; {
+		if c.next++; c.find(c.next - 1) {
 			e.block = nil
 			e.enterSegment(c.next - 1)
 			if found := c.seekInSegment(key, stale); found != nil {
@@ -135,5 +137,5 @@ func (c *HitCursor) seekInSegment(key []byte, stale bool) []byte {
 // Close shares what was found to be stale.
 func (c *HitCursor) Close() {
 	c.hits.Close()
-	c.search, c.end = nil, nil
+	c.search, c.group = nil, group{}
 }

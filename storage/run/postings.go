@@ -28,6 +28,9 @@ type Postings struct {
 	pages          []byte
 
 	stale atomic.Pointer[staleHistory]
+	// atlas, and the searches that had none and found nothing, are those of a group that begins here.
+	atlas  atomic.Pointer[atlas]
+	misses atomic.Uint32
 }
 
 const (

@@ -93,7 +93,7 @@ type posting struct {
 }
 
 type sortedTerm struct {
-	front uint64 // its first bytes, which decide most comparisons
+	front uint64 // it decides most comparisons
 	term  uint32
 }
 
@@ -147,9 +147,7 @@ func (b *postingsBuilder) slot(text []byte, hash uint64) *uint32 {
 func (b *postingsBuilder) sort() {
 	b.order = b.order[:0]
 	for i := range b.terms {
-		var front [8]byte
-		copy(front[:], b.text(&b.terms[i]))
-		b.order = append(b.order, sortedTerm{binary.BigEndian.Uint64(front[:]), uint32(i)})
+		b.order = append(b.order, sortedTerm{frontOf(b.text(&b.terms[i])), uint32(i)})
 	}
 	slices.SortFunc(b.order, func(x, y sortedTerm) int {
 		if x.front != y.front {

@@ -38,7 +38,7 @@ func (g *generator) alterIndexes(t *table) {
 	c := pick(g, slices.Concat(t.columns(), t.others)...)
 	g.names++
 	x := index{name: fmt.Sprint("i", g.names), column: c, part: g.indexedPart(c.typ), attached: g.chance(65)}
-	if !g.mayIndex(t, x) {
+	if !g.mayIndex(x) {
 		return
 	}
 	target, kind := c.name, ""
@@ -77,7 +77,7 @@ func (g *generator) indexedFilters(t *table, keyed bool) (filters []*phrase) {
 	var restricted []*column
 	for _, x := range sample(g, t.indexes, 1, pick(g, 1, 1, 2)) {
 		c := x.column
-		if slices.Contains(restricted, c) || keyed && slices.Contains(t.partition, c) {
+		if slices.Contains(restricted, c) || slices.Contains(t.partition, c) && (keyed || len(t.partition) == 1) {
 			continue
 		}
 		restricted = append(restricted, c)

@@ -129,7 +129,7 @@ func (r *runner) step(s step, counts *tally) (*difference, error) {
 		return nil, fmt.Errorf("on Flotilla: %w", err)
 	case got.Refusal != nil && got.Refusal.Code == cqlerr.ServerError:
 		return &difference{"Flotilla crashed", describe(want), describe(got), false}, nil
-	case crashed, filteredBesideIndex(want, got), refusedEarly(s, want, got), failedPastLimit(s, want, got), wrappedRound(want, got), misreadNull(s, want, got):
+	case crashed, filteredBesideIndex(s, want, got), refusedEarly(s, want, got), failedPastLimit(s, want, got), wrappedRound(want, got), misreadNull(s, want, got):
 		return nil, nil
 	}
 	return compare(want, got), nil

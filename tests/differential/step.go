@@ -40,6 +40,8 @@ type step struct {
 	tables []string
 	// expiring marks a write whose effect is about to expire.
 	expiring bool
+	// indexed marks a read of a table that has indexes.
+	indexed bool
 	// slipped marks a statement that may have a mistake in it.
 	slipped bool
 	// mayNameNoRows marks one that may name no rows at all, and sortsAndLimits one that keeps the first of several partitions' rows.

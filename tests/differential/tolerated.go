@@ -173,6 +173,8 @@ func (g *generator) mayApply(function string, c *column) bool {
 		return false // It does not recognise the type of a descending column.
 	case function == "CONTAINS" && c.static && t.MultiCell():
 		return false // It finds elements that were deleted.
+	case function == "CONTAINS" && !t.MultiCell() && g.indexing:
+		return false // Beside a storage-attached index it finds nothing in a frozen collection.
 	case function == "round" && fractional, function == "varint" && (fractional || t.Kind == types.KindDecimal):
 		// It goes through an int or a bigint, which clamps or wraps.
 		return !takes(func(v []byte) bool {
@@ -234,22 +236,32 @@ func mayMistake(wrong string, t *types.Type, endsRange bool) bool {
 // decimalInJSON: Cassandra reads a JSON number through a double, and a string exactly.
 func decimalInJSON(digits string) string { return `"` + digits + `"` }
 
-// filteredBesideIndex: an index keeps Cassandra from ordering rows and from IN on the partition key, even under ALLOW
-// FILTERING. Flotilla answers as it did before the index was created.
-func filteredBesideIndex(cassandra, flotilla *wire.Answer) bool {
-	return cassandra.Refusal != nil && flotilla.Refusal == nil && indexLimit.MatchString(cassandra.Refusal.Message)
+// filteredBesideIndex: an index keeps Cassandra from ORDER BY, from IN on the partition key and from multi-column
+// bounds, even under ALLOW FILTERING. Flotilla answers as it did before the index was created.
+func filteredBesideIndex(s step, cassandra, flotilla *wire.Answer) bool {
+	return s.indexed && cassandra.Refusal != nil && flotilla.Refusal == nil && indexLimit.MatchString(cassandra.Refusal.Message)
 }
 
-var indexLimit = regexp.MustCompile(`^ORDER BY with 2ndary indexes|^Select on indexed columns and with IN clause`)
+var indexLimit = regexp.MustCompile(`^ORDER BY with 2ndary indexes|^Select on indexed columns and with IN clause|^Multi-column slice`)
 
 // mayIndex reports whether Cassandra treats an index as Flotilla does.
-func (g *generator) mayIndex(t *table, x index) bool {
-	switch c := x.column; {
+func (g *generator) mayIndex(x index) bool {
+	c := x.column
+	holds := func(kind types.Kind) bool {
+		return c.typ.Kind == kind || c.typ.MultiCell() && slices.ContainsFunc(c.typ.Params, func(t *types.Type) bool { return t.Kind == kind })
+	}
+	switch {
+	case holds(types.KindVector):
+		return false // It then refuses to filter by the column, or takes a collection for a vector.
 	case !x.attached:
+		// Where two elements have one value, removing either takes the row out of its index.
+		return !c.typ.MultiCell() || c.typ.Kind == types.KindSet || x.part == "keys" || x.part == "entries"
 	case strings.HasPrefix(c.name, `"`):
 		return false // It refuses a column whose name has a space.
-	case c.typ.Kind == types.KindVector:
-		return false // It then refuses to filter by the column.
+	case !c.typ.IsString() && slices.ContainsFunc(g.pool(c.typ), func(v value) bool { return len(v.bytes) == 0 }):
+		return false // It leaves an empty number out of the index, though a filter finds it.
+	case c.typ.Kind == types.KindInet:
+		return false // It then orders IPv4 addresses among IPv6 ones in another way than a filter does.
 	}
 	return true
 }
