@@ -112,7 +112,7 @@ func checkIndexes(table *schema.Table, s *sources, now row.Seconds) error {
 		for _, segment := range stored.Segments {
 			for i := range indexes {
 				if key := findUnlisted(table, &indexes[i], s.edition, segment, now); key != nil {
-					return fmt.Errorf("the index on %s of %s lacks a row with the token %d: drop it and create it again",
+					return fmt.Errorf("the index on %s of %s lacks a row with the token %d: this is a bug",
 						indexes[i].Column.Name, table, row.Token(key))
 				}
 			}

@@ -5,8 +5,8 @@
 //	make differential ARGS='-cassandra HOST -seed 7 -seeds 1'   one seed again
 //
 // A seed gives a series of cases. A case is a keyspace with three small tables and 2,000 steps, and every other
-// one has indexes. Cassandra answers each in one page; Flotilla pages at random, and is flushed and killed on the way. The first difference
-// in a case is shrunk, and printed as a script for tests/script/testdata.
+// one has indexes. Cassandra answers each in one page; Flotilla pages at random, and is flushed and killed on the
+// way. The first difference in a case is shrunk, and printed as a script for tests/script/testdata.
 //
 // The parts know little of each other:
 //

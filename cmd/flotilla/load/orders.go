@@ -1,6 +1,8 @@
 package load
 
 import (
+	"errors"
+
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 )
 
@@ -48,12 +50,20 @@ func verifyWrittenOrders(w *worker, table *progress) error {
 	})
 }
 
-func writeKnownOrders(w *worker, n int64) (bool, error) {
-	batch := w.session.Batch(gocql.UnloggedBatch).Consistency(w.consistency)
+// writeKnownOrders waits for every replica. At QUORUM, one of Cassandra's falls behind and loses some, which a read
+// at LOCAL_ONE then misses.
+func writeKnownOrders(w *worker, n int64) (_ bool, err error) {
+	batch := w.session.Batch(gocql.UnloggedBatch).Consistency(gocql.All)
 	for i := range int64(ordersPerBatch) {
 		batch.Query("INSERT INTO known_orders (id, customer, total, status) VALUES (?, ?, ?, ?)", orderValues(n*ordersPerBatch+i)...)
 	}
-	return true, batch.Exec()
+	for range 5 {
+		err = batch.Exec()
+		if _, slow := errors.AsType[*gocql.RequestErrWriteTimeout](err); !slow {
+			break
+		}
+	}
+	return true, err
 }
 
 func readOrdersOfCustomer(w *worker, _ int64) (bool, error) {
