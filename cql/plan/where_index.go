@@ -71,7 +71,8 @@ func (w *where) indexFor(r *restriction) *schema.Index {
 	case byEquality:
 		return w.equalityIndex(r.columns)
 	case byRange:
-		if index := w.table.IndexOn(column.ID, schema.WholeValue); index != nil && index.IsStorageAttached() && hasRanges(column.Type) {
+		index := w.table.IndexOn(column.ID, schema.WholeValue)
+		if index != nil && index.IsStorageAttached() && hasRanges(column.Type) && !r.asTuple {
 			return index
 		}
 	case byContents:

@@ -38,7 +38,7 @@ func (g *generator) alterIndexes(t *table) {
 	c := pick(g, slices.Concat(t.columns(), t.others)...)
 	g.names++
 	x := index{name: fmt.Sprint("i", g.names), column: c, part: g.indexedPart(c.typ), attached: g.chance(65)}
-	if !g.mayIndex(x) {
+	if !mayIndex(x) {
 		return
 	}
 	target, kind := c.name, ""

@@ -186,7 +186,9 @@ func (g *generator) termOf(t *types.Type) *phrase { return g.term(g.value(t)) }
 
 func (g *generator) wrongTerm() *phrase {
 	if g.binding && g.chance(50) {
-		return pick(g, unset, unset, emptyValue, bound(null))
+		if wrong := pick(g, unset, unset, emptyValue, bound(null)); wrong != emptyValue || g.mayBeEmpty() {
+			return wrong
+		}
 	}
 	return &phrase{text: pick(g, "null", "null", "'x y'", "''", "1.25", "7", "0x01", "true", "[]", "{}", "[null]", "{1: 2}", "(1, 2)", "1 1",
 		"99999999999999999999")}
@@ -204,7 +206,7 @@ func (g *generator) cell(t *types.Type) *phrase {
 		return g.term(null)
 	case g.binding && g.chance(8):
 		return unset
-	case g.binding && len(t.Params) == 0 && g.chance(3):
+	case g.binding && len(t.Params) == 0 && g.chance(3) && g.mayBeEmpty():
 		g.slipped = true // Not every type has one.
 		return emptyValue
 	}

@@ -244,8 +244,11 @@ func filteredBesideIndex(s step, cassandra, flotilla *wire.Answer) bool {
 
 var indexLimit = regexp.MustCompile(`^ORDER BY with 2ndary indexes|^Select on indexed columns and with IN clause|^Multi-column slice`)
 
+// mayBeEmpty: a storage-attached index leaves out an empty number, which a filter finds.
+func (g *generator) mayBeEmpty() bool { return !g.indexing }
+
 // mayIndex reports whether Cassandra treats an index as Flotilla does.
-func (g *generator) mayIndex(x index) bool {
+func mayIndex(x index) bool {
 	c := x.column
 	holds := func(kind types.Kind) bool {
 		return c.typ.Kind == kind || c.typ.MultiCell() && slices.ContainsFunc(c.typ.Params, func(t *types.Type) bool { return t.Kind == kind })
@@ -258,8 +261,8 @@ func (g *generator) mayIndex(x index) bool {
 		return !c.typ.MultiCell() || c.typ.Kind == types.KindSet || x.part == "keys" || x.part == "entries"
 	case strings.HasPrefix(c.name, `"`):
 		return false // It refuses a column whose name has a space.
-	case !c.typ.IsString() && slices.ContainsFunc(g.pool(c.typ), func(v value) bool { return len(v.bytes) == 0 }):
-		return false // It leaves an empty number out of the index, though a filter finds it.
+	case holdsUDT(c.typ):
+		return false // After ALTER TYPE ADD it finds no value that has the new field.
 	case c.typ.Kind == types.KindInet:
 		return false // It then orders IPv4 addresses among IPv6 ones in another way than a filter does.
 	}
