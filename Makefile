@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-ranges stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -102,6 +102,9 @@ stress: build
 # What clients see while each node in turn is stopped with SIGTERM and started again.
 rolling-restart: build
 	go run ./tests/bench -mode rolling $(ARGS)
+
+bench-indexes: build
+	$(BENCH) -workloads index-equal,index-range,index-equal-one,index-write -duration 5s
 
 # A view's build, and a delete of a million of its rows.
 bench-views:

@@ -169,7 +169,7 @@ func (t *task) confirmed(err error) {
 		return
 	}
 	// Other reads wait behind this goroutine, so one that may examine many rows goes to another.
-	if t.read.Key == nil || len(t.read.Filters) > 0 || len(t.read.Folds) > 0 {
+	if t.read.Key == nil || len(t.read.Filters) > 0 || len(t.read.Folds) > 0 || t.read.Nearest != nil {
 		longReads.add(t)
 		return
 	}
