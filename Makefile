@@ -11,7 +11,7 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart bench-backup import differential jepsen jepsen-mutants fuzz clean
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -80,6 +80,13 @@ bench-chart:
 # What a split, many ranges and deleted data cost. It takes about seven minutes, and 8 GiB of disk under TMPDIR.
 bench-ranges:
 	go test ./tests/bench/ranges -bench . -benchtime 1x -timeout 0 -args $(ARGS)
+
+bench-backup:
+	go test ./tests/backup -run TestSpeed -timeout 0 -v -args -speed-rows 2000000 $(ARGS)
+
+# Needs ARGS='-cassandra HOST'.
+import:
+	go test ./tests/backup -run TestImportFromCassandra -timeout 0 -v -args -import-rows 1000000 $(ARGS)
 
 differential:
 	go test ./tests/differential -timeout 0 -v -args $(ARGS)
