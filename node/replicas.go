@@ -166,9 +166,24 @@ func (n *Node) startStoredReplicas() error {
 		if r == nil {
 			r = &peerpb.Range{Id: id}
 		}
-		starting.Go(func() error { return n.startListed(r) })
+		starting.Go(func() error { return n.startStored(r) })
 	}
 	return starting.Wait()
+}
+
+// startStored finishes a removal that a crash cut short. The log is gone by then, and a file that still names this
+// node as a voter that its group cannot do without would pass for a damaged last replica.
+func (n *Node) startStored(r *peerpb.Range) error {
+	err := n.startListed(r)
+	if errors.Is(err, raftgroup.ErrDamaged) && !n.startedBlank && len(r.Replicas) > 0 && !ring.Holds(r, string(n.self)) {
+		return n.removeRangeFiles(raftgroup.GroupID(r.Id))
+	}
+	return err
+}
+
+func (n *Node) removeRangeFiles(id raftgroup.GroupID) error {
+	path := n.rangePath(id)
+	return errors.Join(os.RemoveAll(path+".damaged"), os.Remove(path))
 }
 
 // startMissingReplicas starts those that the layout asks of this node. A range that is still part of another one
@@ -234,8 +249,7 @@ func (n *Node) removeReplicas(strays replicaMap) error {
 		}
 		n.replicas.change(func(replicas replicaMap) { delete(replicas, id) })
 		n.workers.Go(func() { // closing waits for readers, and a backup reads for minutes
-			path := n.rangePath(id)
-			if err := errors.Join(r.Close(), os.RemoveAll(path+".damaged"), os.Remove(path)); err != nil {
+			if err := errors.Join(r.Close(), n.removeRangeFiles(id)); err != nil {
 				n.fail(fmt.Errorf("cannot remove a replica: %w", err))
 				return
 			}

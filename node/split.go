@@ -161,7 +161,7 @@ func (n *Node) leadSplit(ctx context.Context, id raftgroup.GroupID, r *replica.R
 		}
 		request.Flush = ready
 	}
-	if err := r.ProposeSplit(at, child); err != nil || r.Descriptor().Epoch == before.Epoch {
+	if err := r.ProposeSplit(before.Epoch, at, child); err != nil || r.Descriptor().Child != child {
 		return errCannotSplitYet
 	}
 	return nil

@@ -46,9 +46,10 @@ func (r *Range) planBuild(v *view) *merge {
 	return nil
 }
 
-// wouldLosePostings reports whether a merge of a table's runs must wait for its descriptor.
+// wouldLosePostings reports whether a merge of a table's runs must wait for its descriptor. Too many cannot: a
+// dropped table has none for a day, and would keep the range from taking writes.
 func (r *Range) wouldLosePostings(id schema.TableID, runs []*run.Run) bool {
-	return len(runs) > 0 && !runs[0].Covers(0) && r.describe(id) == nil
+	return len(runs) > 0 && len(runs) <= maxRuns && !runs[0].Covers(0) && r.describe(id) == nil
 }
 
 // indexBuilds describes the progress of each table whose segments do not all have the postings of its indexes.

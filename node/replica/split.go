@@ -43,9 +43,10 @@ func (r *Replica) PrepareSplit(ctx context.Context, at token.Token) (leftBytes i
 	return r.rows.PrepareSplit(ctx, at)
 }
 
-// ProposeSplit gives the tokens up to at to a new range. Descriptor tells afterwards whether it did.
-func (r *Replica) ProposeSplit(at token.Token, child raftgroup.GroupID) error {
-	split := &peerpb.Split{Epoch: r.Descriptor().Epoch, Token: int64(at), ChildId: uint64(child), Proposer: string(r.config.Self)}
+// ProposeSplit gives the tokens up to at to a new range, unless the range has split since an epoch: the layout can
+// follow only one split at a time. Descriptor tells afterwards whether it did.
+func (r *Replica) ProposeSplit(epoch uint64, at token.Token, child raftgroup.GroupID) error {
+	split := &peerpb.Split{Epoch: epoch, Token: int64(at), ChildId: uint64(child), Proposer: string(r.config.Self)}
 	done := make(chan error, 1)
 	r.Group().Propose(command.New(command.Split, split), func(_ any, err error) { done <- err })
 	return <-done
