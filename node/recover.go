@@ -13,6 +13,7 @@ import (
 
 	"flotilla/api/flotillav1"
 	"flotilla/api/peerpb"
+	"flotilla/cql/schema"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
 )
@@ -93,7 +94,11 @@ func (n *Node) findSurvivors(ctx context.Context, named []string) (survivors rin
 func (n *Node) rescueAll(ctx context.Context, rescues []ring.Rescue, lost []string, response *flotillav1.RecoverResponse,
 	stream grpc.ServerStreamingServer[flotillav1.RecoverResponse],
 ) (revived bool, err error) {
-	if len(rescues) > 0 && rescues[0].Group == ring.MetadataID {
+	if len(rescues) == 0 {
+		response.LostRanges = nil
+		return false, nil
+	}
+	if rescues[0].Group == ring.MetadataID {
 		_ = stream.Send(&flotillav1.RecoverResponse{Progress: &flotillav1.Progress{Step: "Recovering the metadata"}}) // a broken stream ends ctx
 		if err := n.rescue(ctx, rescues[0]); err != nil {
 			return false, err
@@ -102,6 +107,9 @@ func (n *Node) rescueAll(ctx context.Context, rescues []ring.Rescue, lost []stri
 	}
 	if err := n.expel(ctx, lost); err != nil {
 		return false, err
+	}
+	if err := n.skipLostIDs(ctx); err != nil {
+		return false, refusal("cannot set aside the ids that the lost nodes may have used: %v; run the command again", err)
 	}
 	response.LostRanges = nil
 	for i, rescue := range rescues {
@@ -134,6 +142,31 @@ func (n *Node) expel(ctx context.Context, lost []string) error {
 			return refusal("cannot shut the lost nodes out: %v; run the command again", err)
 		}
 	}
+}
+
+// skipLostIDs is for revived metadata that lacks changes which a surviving range has. A new range, table or column
+// under one of their ids would take over its rows, and the range would ignore a schema of a version that it has seen.
+func (n *Node) skipLostIDs(ctx context.Context) error {
+	// Far more than a replica that kept its ranges up to date can have missed. Each column id costs a little memory.
+	const ranges, tables, columns = 1000, 1000, 50
+	_, err := n.changeLayout(ctx, func(layout *peerpb.Layout) error {
+		layout.NextRangeId += ranges
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	_, _, err = n.commitSchema(ctx, func(catalog *schema.Catalog) (*schema.Catalog, error) {
+		delta := catalog.NewDelta()
+		delta.To, delta.LastTableID = delta.To+ring.Leap, delta.LastTableID+tables
+		for _, table := range catalog.Tables() {
+			renewed := *table
+			renewed.NextColumnID += columns
+			delta.PutTable(renewed)
+		}
+		return catalog.Apply(delta)
+	})
+	return err
 }
 
 func (n *Node) rescue(ctx context.Context, rescue ring.Rescue) (err error) {

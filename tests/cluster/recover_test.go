@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"flotilla/tests/harness"
+)
+
+// The survivor's ranges know of a table and of a split, and its metadata of neither.
+func TestRecoveryReusesNoIDThatOnlyTheRangesKnow(t *testing.T) {
+	c := harness.Start(t, harness.Options{Nodes: 3})
+	survivor, lost := c.Nodes[2], []string{hostID(t, c.Nodes[0]), hostID(t, c.Nodes[1])}
+	l := fill(t, survivor, 300)
+	survivor.Kill()
+	earlier := map[string][]byte{}
+	for _, name := range []string{"metadata", "raft/group-1.db"} {
+		content, err := os.ReadFile(filepath.Join(survivor.Dir, name))
+		must(t, err)
+		earlier[name] = content
+	}
+	survivor.Start()
+	session := harness.Connect(t, survivor.Address)
+	harness.Exec(t, session, `CREATE TABLE app.forgotten (k int PRIMARY KEY)`)
+	harness.Exec(t, session, `INSERT INTO app.forgotten (k) VALUES (1)`)
+	session.Close()
+	survivor.Prints("took the tokens", "split", "--token=1000000000000000000")
+	awaitVerb(t, survivor, "verify") // after which the survivor has it all
+	c.KillAll()
+	for name, content := range earlier {
+		must(t, os.WriteFile(filepath.Join(survivor.Dir, name), content, 0o600))
+	}
+
+	survivor.Launch()
+	awaitVerb(t, survivor, "info")
+	survivor.Prints(`^Recovered the metadata and 13 ranges`, "recover", lost[0], lost[1], "--accept-data-loss")
+	session = harness.Connect(t, survivor.Address)
+	harness.Exec(t, session, `CREATE TABLE app.later (k int PRIMARY KEY)`)
+	var rows int
+	if err := session.Query(`SELECT count(*) FROM app.later`).Scan(&rows); err != nil || rows != 0 {
+		t.Errorf("a new table has %d rows: %v", rows, err)
+	}
+	survivor.Prints("The ring has 14 ranges", "split", "--token=4000000000000000000")
+	l.verify(t, session, gocql.Quorum)
+}
+
+func awaitVerb(t *testing.T, node *harness.Node, verb string) {
+	t.Helper()
+	harness.Eventually(t, func() error {
+		_, err := node.Run(verb)
+		return err
+	})
+}
