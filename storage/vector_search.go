@@ -84,7 +84,7 @@ func (rd *reader) searchNearest(r *Range, v *view, read *partition.Read) error {
 		return nil
 	}
 	// A few spare candidates make up for those that rounding puts out of order.
-	depth := read.Nearest.Count + max(read.Nearest.Count/4, 6)
+	depth := read.Nearest.Count + max(read.Nearest.Count/4, 4)
 	if kept > 0 {
 		depth = max(depth, depth*vectors/kept)
 	}
