@@ -177,6 +177,10 @@ func (s *Select) Bind(q *Query, values [][]byte) (err error) {
 			return err
 		}
 	}
+	// Filters come first, so that a null in one is refused even where no row is read.
+	if read.Filters, err = s.where.bindFilters(env); err != nil {
+		return err
+	}
 	if s.where.restricts(schema.Clustering) {
 		if read.Slices, err = s.where.bindSlices(env, &q.memory); err != nil {
 			return err
@@ -198,9 +202,6 @@ func (s *Select) Bind(q *Query, values [][]byte) (err error) {
 	q.MostPartitionRows = read.PerPartitionLimit
 	if s.distinct || s.where.namesRows() {
 		q.MostPartitionRows = max(len(read.Slices), 1)
-	}
-	if read.Filters, err = s.where.bindFilters(env); err != nil {
-		return err
 	}
 	return checkIndexedFilters(s.Table, read.Filters)
 }

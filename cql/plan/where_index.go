@@ -17,11 +17,23 @@ import (
 // statement names partitions or tokens, and does not search by another key column.
 func (w *where) searched() []*restriction {
 	inKey := func(r *restriction) bool { return r.first().IsPrimaryKey() }
-	indexedInKey := func(r *restriction) bool { return inKey(r) && w.indexFor(r) != nil }
+	indexedInKey := func(r *restriction) bool { return inKey(r) && w.meetsIndex(r) }
 	if slices.ContainsFunc(w.filters, inKey) || w.isScan() && (w.token == nil || slices.ContainsFunc(w.all, indexedInKey)) {
 		return w.all[len(w.key):]
 	}
 	return w.filters
+}
+
+// meetsIndex reports whether an index would serve a restriction on any one of its columns alone.
+func (w *where) meetsIndex(r *restriction) bool {
+	for i := range r.columns {
+		alone := *r
+		alone.columns, alone.asTuple = r.columns[i:i+1], false
+		if w.indexFor(&alone) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // usesIndex reports whether an index serves any restriction that the primary key does not.

@@ -48,8 +48,8 @@ func TestAgainstCassandra(t *testing.T) {
 	}
 	running.Wait()
 	succeeded, withRows := percent(total.succeeded, total.statements), percent(total.selectsWithRows, total.selects)
-	t.Logf("%d statements from %d seeds: %.1f%% succeeded, and %d crashed Cassandra; %.1f%% of %d SELECTs returned rows; %d flushes, %d restarts",
-		total.statements, *seeds, succeeded, total.crashed, withRows, total.selects, total.flushes, total.restarts)
+	t.Logf("%d statements from %d seeds: %.1f%% succeeded, and %d crashed Cassandra; %.1f%% of %d SELECTs returned rows; %d flushes, %d restarts, %d index rebuilds",
+		total.statements, *seeds, succeeded, total.crashed, withRows, total.selects, total.flushes, total.restarts, total.rebuilds)
 	if succeeded < 70 || withRows < 50 {
 		t.Error("the run proves too little: 70% of statements must succeed, and half the SELECTs return rows")
 	}

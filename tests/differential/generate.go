@@ -33,14 +33,14 @@ type generator struct {
 
 // generate returns a case of about the given number of statements.
 func generate(seed uint64, index, statements int) []step {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, uint64(index))), pools: map[string][]value{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, uint64(index))), pools: map[string][]value{}, indexing: index%2 == 1}
 	for range g.IntN(3) {
 		g.createType()
 	}
 	g.createTable(false)
 	g.createTable(false)
 	g.createTable(g.chance(35))
-	if g.indexing = index%2 == 1; g.indexing {
+	if g.indexing {
 		for range 6 {
 			g.alterIndexes(pick(g, g.tables...))
 		}

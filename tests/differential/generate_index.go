@@ -14,6 +14,8 @@ type index struct {
 	part   string
 	// attached marks a storage-attached one.
 	attached bool
+	// creation is the statement that asked for it.
+	creation string
 }
 
 // changeColumn drops or renames a column, which it first frees of its indexes.
@@ -51,8 +53,9 @@ func (g *generator) alterIndexes(t *table) {
 			kind += " WITH OPTIONS = {" + pick(g, "'case_sensitive': 'false'", "'normalize': 'true'", "'case_sensitive': 'false', 'ascii': 'true'") + "}"
 		}
 	}
+	x.creation = fmt.Sprint("CREATE INDEX ", x.name, " ON ", t.name, " (", target, ")", kind)
 	t.indexes = append(t.indexes, x)
-	g.add(alter, seq("CREATE INDEX ", x.name, " ON ", t.name, " (", target, ")", kind))
+	g.add(alter, seq(x.creation))
 	g.steps = append(g.steps, step{action: awaitIndexes})
 }
 

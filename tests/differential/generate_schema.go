@@ -152,6 +152,9 @@ func (g *generator) createTable(counters bool) {
 	if t.timing == neverStamped && !counters && g.chance(40) {
 		options = append(options, seq("default_time_to_live = ", g.longTTL()))
 	}
+	if !g.mayCompact() {
+		options = append(options, seq("compaction = {'class': 'SizeTieredCompactionStrategy', 'enabled': 'false'}"))
+	}
 	key := append([]*phrase{seq("(", names(t.partition), ")")}, each(t.clustering, func(c *column) *phrase { return seq(c.name) })...)
 	g.tables = append(g.tables, t)
 	g.add(alter, seq("CREATE TABLE ", t.name, " (", all(", ", each(t.primaryKey(), (*column).definition)), ", ",

@@ -76,7 +76,7 @@ func (g *generator) read(t *table) {
 		when(!distinct && g.chance(12) || g.slip(), " PER PARTITION LIMIT ", limit()),
 		when(limited, " LIMIT ", limit()),
 		when(filtering != g.slip(), " ALLOW FILTERING")))
-	added.indexed = len(t.indexes) > 0
+	added.indexed, added.lossyIndexes = len(t.indexes) > 0, t.lossyIndexes(added.cql)
 	added.pageSize = pick(g, 0, 1, 1, 2, 3, 7, wholePage, wholePage)
 	// Whether rows of several partitions may be ordered depends on the page size, so both servers get the same.
 	if ordered && several {

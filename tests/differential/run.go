@@ -36,14 +36,14 @@ type failure struct {
 type tally struct {
 	statements, succeeded, crashed int
 	selects, selectsWithRows       int
-	flushes, restarts              int
+	flushes, restarts, rebuilds    int
 }
 
 func (t *tally) add(other tally) {
 	*t = tally{
 		t.statements + other.statements, t.succeeded + other.succeeded, t.crashed + other.crashed,
 		t.selects + other.selects, t.selectsWithRows + other.selectsWithRows,
-		t.flushes + other.flushes, t.restarts + other.restarts,
+		t.flushes + other.flushes, t.restarts + other.restarts, t.rebuilds + other.rebuilds,
 	}
 }
 
@@ -132,7 +132,30 @@ func (r *runner) step(s step, counts *tally) (*difference, error) {
 	case crashed, filteredBesideIndex(s, want, got), refusedEarly(s, want, got), failedPastLimit(s, want, got), wrappedRound(want, got), misreadNull(s, want, got):
 		return nil, nil
 	}
-	return compare(want, got), nil
+	d := compare(want, got)
+	if d == nil || d.aspect != "rows" || len(s.lossyIndexes) == 0 {
+		return d, nil
+	}
+	counts.rebuilds++
+	if err := r.rebuild(s.lossyIndexes); err != nil {
+		return nil, fmt.Errorf("on Cassandra: %w", err)
+	}
+	s.lossyIndexes = nil
+	return r.step(s, new(tally))
+}
+
+// rebuild has Cassandra derive indexes from its rows again. It passes over those that were never created.
+func (r *runner) rebuild(indexes []index) error {
+	for _, x := range indexes {
+		dropped, err := r.cassandra.Query(wire.Statement{Text: "DROP INDEX " + x.name}, wire.Options{})
+		if err == nil && dropped.Refusal == nil {
+			err = mustRun(r.cassandra, x.creation)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.awaitIndexes()
 }
 
 // awaitIndexes is for Cassandra, which fails a query on an index until it is built.

@@ -42,6 +42,8 @@ type step struct {
 	expiring bool
 	// indexed marks a read of a table that has indexes.
 	indexed bool
+	// lossyIndexes holds those that Cassandra may use for the read, and may have lost rows from.
+	lossyIndexes []index
 	// slipped marks a statement that may have a mistake in it.
 	slipped bool
 	// mayNameNoRows marks one that may name no rows at all, and sortsAndLimits one that keeps the first of several partitions' rows.

@@ -244,6 +244,22 @@ func filteredBesideIndex(s step, cassandra, flotilla *wire.Answer) bool {
 
 var indexLimit = regexp.MustCompile(`^ORDER BY with 2ndary indexes|^Select on indexed columns and with IN clause|^Multi-column slice`)
 
+// lossyIndexes: a query that meets a dead row in Cassandra's plain index on a key column deletes its entry, and so hides
+// the row if a write with an older timestamp revives it. No answer is excused by this: Cassandra builds these indexes
+// anew, and must then agree.
+func (t *table) lossyIndexes(query *phrase) (lossy []index) {
+	for _, x := range t.indexes {
+		if !x.attached && x.column.isKey() && t.timing != neverStamped && strings.Contains(query.scripted(), x.column.name) {
+			lossy = append(lossy, x)
+		}
+	}
+	return lossy
+}
+
+// mayCompact: where a compaction meets the build of a storage-attached index, Cassandra can spoil the index's files. It
+// then fails the build, or reports it done and leaves rows out.
+func (g *generator) mayCompact() bool { return !g.indexing }
+
 // mayBeEmpty: a storage-attached index leaves out an empty number, which a filter finds.
 func (g *generator) mayBeEmpty() bool { return !g.indexing }
 
