@@ -42,7 +42,7 @@ func TestIdleAndLeaderlessGroupsDoNotPinTheLog(t *testing.T) {
 
 	a.stop()
 	a.start()
-	b.run(3, GroupConfig{})
+	b.run(3, b.configs[3])
 	a.eventually("both groups hold their command", func() bool {
 		return len(a.machines[2].commands()) == 1 && len(b.machines[3].commands()) == 1
 	})

@@ -39,12 +39,6 @@ func (c *Compiler) Term(term syntax.Expr, name string, receiver *types.Type) (*E
 	return &Expr{Type: receiver, name: name, root: compiled.node}, nil
 }
 
-// Assignable reports whether term suits the receiver, without noting its markers. It tells apart the forms
-// that share a syntax, such as the map and the set in m = m - {...}.
-func (c *Compiler) Assignable(term syntax.Expr, receiver *types.Type) bool {
-	return scope{Compiler: c}.fit(term, receiver) != noFit
-}
-
 // scope is where an expression stands. In a term, the receiver's type flows down and picks among overloads.
 // In a selector there is no receiver, and types flow up from columns and hints.
 type scope struct {

@@ -35,9 +35,6 @@ func Parse(text string) (Statement, error) {
 	})
 }
 
-// ParseType reads a type on its own, such as "map<text, frozen<address>>".
-func ParseType(text string) (*Type, error) { return parse(text, (*parser).dataType) }
-
 // ParseTerm reads a term on its own.
 func ParseTerm(text string) (Expr, error) { return parse(text, (*parser).term) }
 

@@ -16,9 +16,6 @@ func EncodeBoolean(v bool) []byte {
 	return []byte{0}
 }
 
-// EncodeTinyint returns a tinyint.
-func EncodeTinyint(v int8) []byte { return []byte{byte(v)} }
-
 // EncodeSmallint returns a smallint.
 func EncodeSmallint(v int16) []byte {
 	return binary.BigEndian.AppendUint16(make([]byte, 0, 2), uint16(v))

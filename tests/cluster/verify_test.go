@@ -97,7 +97,7 @@ func TestVerify(t *testing.T) {
 		}
 	})
 	forge(t, odd, 7, func(_ *storage.Range, state *peerpb.RangeState) {
-		state.DroppedTables = map[uint32]int64{999: state.Time}
+		state.Time += 3_600_000_000
 	})
 	metadata, path := new(peerpb.Metadata), filepath.Join(odd.Dir, "metadata")
 	must(t, folder.ReadRecord(path, metadata))

@@ -90,13 +90,19 @@ func TestVerifyComparesAViewWithItsTable(t *testing.T) {
 	c.Flush()
 	node.Prints("Table: by_buyer", "tablestats", "shop.by_buyer")
 	node.Kill()
-	forge(t, node, 2, func(rows *storage.Range, _ *peerpb.RangeState) {
-		var newest schema.TableID
-		for table := range rows.Estimates() {
-			newest = max(newest, table)
-		}
-		rows.DropTable(newest)
-	})
+	// The view is the newest table, and its few partitions may be in any of the ranges.
+	var newest schema.TableID
+	ranges := []int{2, 3, 4, 5}
+	for _, id := range ranges {
+		forge(t, node, id, func(rows *storage.Range, _ *peerpb.RangeState) {
+			for table := range rows.Estimates() {
+				newest = max(newest, table)
+			}
+		})
+	}
+	for _, id := range ranges {
+		forge(t, node, id, func(rows *storage.Range, _ *peerpb.RangeState) { rows.DropTable(newest) })
+	}
 	node.Start()
 	if output, err := node.Run("verify"); err == nil || !strings.Contains(output, "View shop.by_buyer: the view differs from its table: it lacks a row") {
 		t.Errorf("%v: %s", err, output)
