@@ -36,7 +36,7 @@ type pageStream struct {
 	reached place
 	// The rows and lanes that are behind tell how many lanes will fill a page.
 	rowsRead, lanesRead int
-	resumed bool // the first lane is only the rest of one, and tells nothing
+	resumed             bool // the first lane is only the rest of one, and tells nothing
 	sparse              bool // the statement's last scan was
 
 	// share covers the lanes' pages, and handedBytes: the result when next was last called, and the page it returned.
