@@ -87,6 +87,12 @@ func (m *members) turn(preferred NodeID, starting bool) (ahead int) {
 
 // AddNonvoter adds a replica that follows the log but does not vote. Only the leader changes membership.
 func (g *Group) AddNonvoter(ctx context.Context, node NodeID) error {
+	// What a node reported before it was removed would have it promoted while it rebuilds, and cannot vote.
+	if _, member := g.members.Load().find(node); !member {
+		if r := g.reign.Load(); r != nil {
+			r.follower(node).caughtUp.Store(false)
+		}
+	}
 	return g.changeMembers(ctx, func(library *raft.Raft) raft.Future {
 		return library.AddNonvoter(raft.ServerID(node), raft.ServerAddress(node), 0, 0)
 	})

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"testing"
+
+	"flotilla/api/raftpb"
 )
 
 // The library would refuse d its vote and its pre-vote, and leave two voters of three with no leader.
@@ -24,6 +26,20 @@ func TestVoterThatMissedAPromotionElectsTheNewcomer(t *testing.T) {
 	c.start()
 	leaderAmong(d).write("elected")
 	c.agreesWith(d)
+}
+
+func TestANodeThatIsAddedAgainMustCatchUpAgain(t *testing.T) {
+	a, _, c := trio(t, nil)
+	leader := a.group(1)
+	a.eventually("c keeps up", func() bool { return leader.KeepsUp("c") })
+	a.must(errors.Join(c.group(1).Destroy(), leader.Remove(t.Context(), "c")))
+	for range 2 { // c's last beat arrives before these replies
+		a.host.watch("c").ask(t.Context(), leader.request(raftpb.Kind_KIND_CONFIRM, 1))
+	}
+	a.must(leader.AddNonvoter(t.Context(), "c"))
+	if leader.KeepsUp("c") {
+		t.Fatal("a node with no replica could be promoted")
+	}
 }
 
 func TestReviveKeepsTheSurvivorsLogThroughARestart(t *testing.T) {

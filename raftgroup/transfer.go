@@ -101,6 +101,11 @@ func (r *reign) handOver(to NodeID) error {
 	if member, _ := g.members.Load().find(to); !member.Voter {
 		return fmt.Errorf("node %s is not a voter of group %d", to, g.id)
 	}
+	// Beyond three voters the successor needs more votes than its own and this one, and one that rebuilds gives none.
+	mayVote := func(p *peer) bool { return p.reachable() && r.follower(p.id).caughtUp.Load() }
+	if m := g.members.Load(); m.quorum > 2 && !m.hasQuorum(mayVote) {
+		return fmt.Errorf("%w: too few voters of group %d could elect node %s", ErrLagging, g.id, to)
+	}
 	f := r.follower(to)
 	_, last := g.log.Bounds()
 	for start := time.Now(); f.match.Load() < last; {
