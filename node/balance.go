@@ -9,6 +9,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/protobuf/proto"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
@@ -32,7 +33,7 @@ func (n *Node) balance(ctx context.Context) {
 		planned *peerpb.Layout
 		assumed map[string]ring.Health
 	)
-	for delay := balancePoll; sleep(ctx, delay); {
+	for delay := balancePoll; pause.For(ctx, delay); {
 		layout := n.Layout()
 		absent = n.timeAbsences(layout, absent)
 		if delay = retryEvery; n.metaGroup.LeadingTerm() == 0 {
@@ -66,7 +67,7 @@ func (n *Node) cutAtTokens(ctx context.Context, layout *peerpb.Layout, cutting *
 			defer cutting.Delete(t)
 			if err := n.SplitAt(ctx, t); err != nil && ctx.Err() == nil {
 				n.config.Logger.Warn("cannot split a range at a new node's token; trying again", "token", t, "error", err)
-				sleep(ctx, retryEvery)
+				pause.For(ctx, retryEvery)
 			}
 		})
 	}
@@ -118,15 +119,6 @@ func (n *Node) logDeaths(layout *peerpb.Layout, before, after map[string]ring.He
 				"node", member.Id, "name", member.Name, "after", n.config.RebuildAfter)
 		}
 	}
-}
-
-// sleep tells whether ctx outlived the delay.
-func sleep(ctx context.Context, delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }
 
 // throttle limits all of a node's outgoing snapshots together. It is nil for no limit.

@@ -51,9 +51,9 @@ func (n *Node) commitMetadata(command []byte) (committed bool, err error) {
 }
 
 // allocateRangeID returns an id that no other range has or will get.
-func (n *Node) allocateRangeID(ctx context.Context) (id raftgroup.GroupID, err error) {
+func (n *Node) allocateRangeID(ctx context.Context) (id uint64, err error) {
 	_, err = n.changeLayout(ctx, func(layout *peerpb.Layout) error {
-		id = raftgroup.GroupID(layout.NextRangeId)
+		id = layout.NextRangeId
 		layout.NextRangeId++
 		return nil
 	})

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/cql/cqlerr"
 	"flotilla/node/ring"
@@ -50,7 +51,7 @@ func (n *Node) keepMembership(ctx context.Context) {
 		seen     *peerpb.Layout
 		reported = time.Now()
 	)
-	for ; ctx.Err() == nil; sleep(ctx, retryEvery/4) {
+	for ; ctx.Err() == nil; pause.For(ctx, retryEvery/4) {
 		if err := n.formation.CheckStanding(); err != nil {
 			n.fail(err)
 			return
@@ -94,10 +95,10 @@ func (n *Node) leave(ctx context.Context) {
 		return
 	}
 	n.Drain(func(string) {})
-	for len(n.replicas.all()) > 0 && sleep(ctx, balancePoll) {
+	for len(n.replicas.all()) > 0 && pause.For(ctx, balancePoll) {
 	}
 	// The others stop answering once it is dropped, so the change may commit and still seem to fail.
-	for listed := true; listed && ctx.Err() == nil; sleep(ctx, balancePoll) {
+	for listed := true; listed && ctx.Err() == nil; pause.For(ctx, balancePoll) {
 		attempt, cancel := context.WithTimeout(ctx, peerTimeout)
 		_, err := n.changeLayout(attempt, func(layout *peerpb.Layout) error {
 			ring.Drop(layout, string(n.self))

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"flotilla/api/flotillav1"
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
 	"flotilla/node/ring"
@@ -138,7 +139,7 @@ func (n *Node) expel(ctx context.Context, lost []string) error {
 		if err == nil {
 			return nil
 		}
-		if !sleep(ctx, balancePoll) {
+		if !pause.For(ctx, balancePoll) {
 			return refusal("cannot shut the lost nodes out: %v; run the command again", err)
 		}
 	}
@@ -195,7 +196,7 @@ func (n *Node) revive(ctx context.Context, id, term uint64) error {
 	ctx, cancel := context.WithTimeout(ctx, revivalTimeout)
 	defer cancel()
 	for ring.Group(n.Layout(), id).GetTerm() < term {
-		if !sleep(ctx, metadataRetry) {
+		if !pause.For(ctx, metadataRetry) {
 			return ctx.Err()
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"flotilla/api/flotillav1"
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/node/ring"
 )
@@ -65,7 +66,7 @@ func (n *Node) retire(ctx context.Context, id string, state peerpb.MemberState, 
 		return refusal("node %s cannot leave: %s", id, status.Convert(layoutError(err)).Message())
 	}
 	total := len(ring.Holdings(marked, id))
-	for sleep(ctx, balancePoll) {
+	for pause.For(ctx, balancePoll) {
 		layout := n.Layout()
 		if member := ring.Member(layout, id); layout.Version >= marked.Version && (member == nil || member.State == ring.Left) {
 			return nil

@@ -25,7 +25,7 @@ const (
 	// Each replica maps 128 GiB of address space, of which a process has 128 TiB.
 	maxReplicas = 768
 
-	// Replicas copy their halves in rounds of this length. One that does not answer in prepareTimeout is left to
+	// Replicas copy the child's rows in rounds of this length. One that does not answer in prepareTimeout is left to
 	// split when it meets the command.
 	prepareRound, prepareTimeout = 500 * time.Millisecond, 10 * time.Second
 	// The writes that arrive during the last round are flushed while the range is paused. So rounds are repeated, a
@@ -132,7 +132,7 @@ func (n *Node) splitLargeRanges(ctx context.Context) {
 	}
 }
 
-// leadSplit has the replicas copy their halves while writes go on, and then proposes the split.
+// leadSplit has the replicas copy the lighter side of a token while writes go on, and then proposes the split.
 func (n *Node) leadSplit(ctx context.Context, id raftgroup.GroupID, r *replica.Replica, at token.Token) error {
 	end, ok := r.BeginSplit()
 	if !ok {
@@ -143,11 +143,13 @@ func (n *Node) leadSplit(ctx context.Context, id raftgroup.GroupID, r *replica.R
 	if r.Group().LeadingTerm() == 0 || !n.maySplit(r) || !before.Span.Contains(at) || at == before.Span.End {
 		return errCannotSplitYet
 	}
-	child, err := n.allocateRangeID(ctx)
+	childID, err := n.allocateRangeID(ctx)
 	if err != nil {
 		return status.Errorf(codes.Unavailable, "cannot number the new range: %v", err)
 	}
-	request := &peerpb.PrepareRequest{RangeId: uint64(id), Token: int64(at)}
+	side := r.LighterSide(at)
+	child := &peerpb.ChildRange{Id: childID, Start: int64(side.Start), End: int64(side.End)}
+	request := &peerpb.PrepareRequest{RangeId: uint64(id), Child: child}
 	for flushes := 0; flushes < maxFlushRounds; {
 		began := time.Now()
 		ready, err := n.prepareSplit(ctx, r, request)
@@ -161,7 +163,8 @@ func (n *Node) leadSplit(ctx context.Context, id raftgroup.GroupID, r *replica.R
 		}
 		request.Flush = ready
 	}
-	if err := r.ProposeSplit(before.Epoch, at, child); err != nil || r.Descriptor().Child != child {
+	// The split stays marked as under way until it is decided, whether or not the caller waits.
+	if !r.ProposeSplit(context.WithoutCancel(ctx), before.Epoch, child) {
 		return errCannotSplitYet
 	}
 	return nil

@@ -35,7 +35,7 @@ func (s splitService) Split(ctx context.Context, request *peerpb.SplitRequest) (
 			return nil, status.Errorf(codes.FailedPrecondition, "range %d holds just one token, and cannot be split", id)
 		}
 	}
-	if at <= own.Span.Start {
+	if at <= own.Span.Start || at >= own.Span.End {
 		return new(peerpb.SplitResponse), nil
 	}
 	return new(peerpb.SplitResponse), s.node.leadSplit(ctx, id, r, at)
@@ -55,7 +55,7 @@ func (s splitService) Prepare(ctx context.Context, request *peerpb.PrepareReques
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, prepareRound)
 		defer cancel()
-		response.LeftBytes, err = r.PrepareSplit(ctx, token.Token(request.Token))
+		response.LeftBytes, err = r.PrepareSplit(ctx, request.Child)
 	}
 	if errors.Is(err, storage.ErrNoSpace) {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())

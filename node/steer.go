@@ -38,7 +38,7 @@ func (n *Node) steer(ctx context.Context) {
 // report is what a leader says of its group.
 type report struct {
 	*peerpb.Range
-	child     raftgroup.GroupID
+	children  []*peerpb.ChildRange
 	splitting bool
 }
 
@@ -81,7 +81,7 @@ func (n *Node) report(id uint64, group *raftgroup.Group) report {
 	if r := n.replicas.get(raftgroup.GroupID(id)); r != nil {
 		own := r.Descriptor()
 		said.Start, said.End, said.Epoch = int64(own.Span.Start), int64(own.Span.End), own.Epoch
-		said.child, said.splitting = own.Child, own.Splitting
+		said.children, said.splitting = own.Children, own.Splitting
 	}
 	return said
 }
@@ -97,7 +97,7 @@ func idStrings(nodes []raftgroup.NodeID) []string {
 func (n *Node) publish(ctx context.Context, news []report) {
 	_, err := n.changeLayout(ctx, func(layout *peerpb.Layout) error {
 		for _, said := range news {
-			ring.Publish(layout, said.Range, uint64(said.child))
+			ring.Publish(layout, said.Range, said.children)
 		}
 		return nil
 	})

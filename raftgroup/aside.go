@@ -3,6 +3,8 @@ package raftgroup
 import (
 	"context"
 	"slices"
+
+	"flotilla/api/pause"
 )
 
 // A node that is about to stop steps aside.
@@ -26,7 +28,7 @@ func (h *Host) StepAside(ctx context.Context) (leads int) {
 				waiting = true // the successor may need this node's vote
 			}
 		}
-		if !waiting || !pause(ctx, tickInterval/8, nil) {
+		if !waiting || !pause.For(ctx, tickInterval/8) {
 			return leads
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
+	"flotilla/api/pause"
 	"flotilla/api/vtcodec"
 	"flotilla/raftgroup/sharedlog"
 )
@@ -231,7 +232,7 @@ func (c *cluster) pass(ctx context.Context, from, to NodeID) error {
 		if !cut {
 			return nil
 		}
-		if !pause(ctx, time.Millisecond, nil) {
+		if !pause.For(ctx, time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -64,7 +64,8 @@ type GroupConfig struct {
 	Voters []NodeID
 	// Preferred, if set, campaigns first, and is handed leadership whenever it is reachable and caught up.
 	Preferred NodeID
-	// OwnLog keeps the log in a raft-boltdb file of its own instead of the shared log.
+	// OwnLog keeps the log in a raft-boltdb file of its own instead of the shared log. It is for a small group that
+	// others depend on, so its snapshots wait for no others.
 	OwnLog bool
 	// Rebuild starts the replica as Group.Rebuild leaves it, for a state machine found damaged when opened.
 	Rebuild bool

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 )
 
@@ -143,7 +144,7 @@ func (in *instance) seekLeader(known *leadership, starting bool) {
 		default:
 			delay = min(max(time.Since(since)/4, firstPreVoteDelay), lastPreVoteDelay)
 		}
-		pause(in.ctx, delay, known.changed)
+		pause.Until(in.ctx, delay, known.changed)
 	}
 }
 

@@ -1,10 +1,6 @@
 package raftgroup
 
-import (
-	"context"
-	"sync"
-	"time"
-)
+import "sync"
 
 // event wakes every goroutine that waits for a change. Call next before looking at the state that may change.
 type event struct {
@@ -28,14 +24,4 @@ func (e *event) fire() {
 		close(e.fired)
 		e.fired = nil
 	}
-}
-
-// pause waits for the delay, or less if early is closed first. It tells whether ctx is still live.
-func pause(ctx context.Context, delay time.Duration, early <-chan struct{}) bool {
-	select {
-	case <-time.After(delay):
-	case <-early:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

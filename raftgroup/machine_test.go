@@ -3,6 +3,8 @@ package raftgroup
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"slices"
 	"sync"
@@ -53,7 +55,10 @@ func (m *listMachine) OpenSnapshot() (Snapshot, error) {
 	return listSnapshot{bytes.NewReader(data), m.durable.Position}, err
 }
 
-func (m *listMachine) Check(string) error { return nil }
+func (m *listMachine) Stage(path string, snapshot io.Reader) error {
+	data, err := io.ReadAll(snapshot)
+	return errors.Join(err, os.WriteFile(path, data, 0o600))
+}
 
 func (m *listMachine) Install(path string) error {
 	var state listState

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"flotilla/api/pause"
 )
 
 const promotionPollInterval = 10 * time.Millisecond
@@ -112,7 +114,7 @@ func (g *Group) Promote(ctx context.Context, node NodeID) error {
 		if member.Voter || r.follower(node).keepsUp(r.raft.CommitIndex()) {
 			break
 		}
-		if !pause(ctx, promotionPollInterval, nil) {
+		if !pause.For(ctx, promotionPollInterval) {
 			return ctx.Err()
 		}
 	}

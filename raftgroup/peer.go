@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 	"flotilla/api/vtcodec"
 )
@@ -112,7 +113,7 @@ func (p *peer) ask(ctx context.Context, request *raftpb.Request) *raftpb.Reply {
 func (p *peer) keepLinked(ctx context.Context) {
 	for ctx.Err() == nil {
 		if p.host.config.ID > p.id {
-			pause(ctx, redialDelay+rand.N(redialDelay), nil)
+			pause.For(ctx, redialDelay+rand.N(redialDelay))
 		}
 		if l := p.link.Load(); l != nil {
 			select {
@@ -122,7 +123,7 @@ func (p *peer) keepLinked(ctx context.Context) {
 		} else if err := p.dial(ctx); err != nil {
 			p.host.logger.Debug("no Raft stream", "peer", p.id, "error", err)
 		}
-		pause(ctx, redialDelay/2, nil)
+		pause.For(ctx, redialDelay/2)
 	}
 }
 

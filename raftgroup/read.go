@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"flotilla/api/gather"
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 )
 
@@ -133,7 +134,7 @@ func (rd *reader) findIndex() (uint64, error) {
 			return index, nil
 		case g.host.clock.elapsed() >= deadline || !g.members.Load().quorumReachable():
 			return 0, ErrNoLeader
-		case !pause(g.ctx, readRetryDelay, known.changed):
+		case !pause.Until(g.ctx, readRetryDelay, known.changed):
 			return 0, ErrClosed
 		}
 	}

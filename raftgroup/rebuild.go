@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 )
 
@@ -47,7 +48,7 @@ func (in *instance) catchUp(known *leadership) {
 	g := in.group
 	reply := known.peer.ask(in.ctx, g.request(raftpb.Kind_KIND_LAST_INDEX, known.term))
 	if !reply.Ok {
-		pause(in.ctx, catchUpRetryDelay, known.changed)
+		pause.Until(in.ctx, catchUpRetryDelay, known.changed)
 		return
 	}
 	reached := make(chan bool, 1)

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"math"
 	"time"
+
+	"flotilla/api/pause"
 )
 
 const (
@@ -34,7 +36,7 @@ func (h *Host) reclaim() {
 		}
 		if err := errors.Join(h.reclaimOwnLogs(), h.reclaimSharedLog(limit)); err != nil {
 			h.logger.Error("cannot reclaim the Raft log", "error", err)
-			pause(h.ctx, reclaimRetryDelay, nil)
+			pause.For(h.ctx, reclaimRetryDelay)
 		}
 	}
 }

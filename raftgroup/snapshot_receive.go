@@ -11,9 +11,6 @@ import (
 	"flotilla/api/raftpb"
 )
 
-// A staged file is synced as it grows, so that the log's syncs never queue behind gigabytes.
-const stagingSyncBytes = 16 << 20
-
 type snapshotSource interface {
 	Recv() (*raftpb.InstallSnapshotRequest, error)
 }
@@ -65,11 +62,8 @@ func (g *Group) receiveSnapshot(header *raftpb.SnapshotHeader, source snapshotSo
 		return err
 	}
 	defer os.Remove(file.Name())
-	if err := errors.Join(stage(file, header.Size, source), file.Close()); err != nil {
-		return err
-	}
-	// A sender's damage must not cost this replica its own state.
-	if err := g.machine.Check(file.Name()); err != nil {
+	// Staging checks the file, as a sender's damage must not cost this replica its own state.
+	if err := errors.Join(file.Close(), g.machine.Stage(file.Name(), &snapshotReader{source: source, size: header.Size})); err != nil {
 		return err
 	}
 	g.host.crashPoint("snapshot-staged")
@@ -104,31 +98,29 @@ func (g *Group) alreadyHas(position Position) bool {
 	return true
 }
 
-func stage(file *os.File, size int64, source snapshotSource) error {
-	var checksum uint32
-	var written, synced int64
-	for {
-		piece, err := source.Recv()
-		if errors.Is(err, io.EOF) {
-			break
+// snapshotReader passes on only pieces that pass their checksum, and ends with io.EOF only at the promised size.
+type snapshotReader struct {
+	source         snapshotSource
+	size, received int64
+	checksum       uint32
+	unread         []byte
+}
+
+func (r *snapshotReader) Read(into []byte) (int, error) {
+	for len(r.unread) == 0 {
+		piece, err := r.source.Recv()
+		r.received += int64(len(piece.GetData()))
+		if r.received > r.size || errors.Is(err, io.EOF) && r.received < r.size {
+			return 0, fmt.Errorf("the snapshot has %d bytes instead of %d", r.received, r.size)
 		} else if err != nil {
-			return err
+			return 0, err
 		}
-		if checksum = crc32.Update(checksum, castagnoli, piece.Data); checksum != piece.Checksum {
-			return fmt.Errorf("the snapshot fails its checksum after byte %d", written)
+		if r.checksum = crc32.Update(r.checksum, castagnoli, piece.Data); r.checksum != piece.Checksum {
+			return 0, fmt.Errorf("the snapshot fails its checksum before byte %d", r.received)
 		}
-		if written += int64(len(piece.Data)); written > size {
-			break
-		}
-		if _, err = file.Write(piece.Data); err == nil && written-synced >= stagingSyncBytes {
-			synced, err = written, file.Sync()
-		}
-		if err != nil {
-			return err
-		}
+		r.unread = piece.Data
 	}
-	if written != size {
-		return fmt.Errorf("the snapshot has %d bytes instead of %d", written, size)
-	}
-	return file.Sync()
+	count := copy(into, r.unread)
+	r.unread = r.unread[count:]
+	return count, nil
 }

@@ -88,11 +88,16 @@ func (r *reign) sendSnapshot(f *follower) (index uint64, reply *raftpb.InstallSn
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
-	select {
-	case g.host.snapshotSlots <- struct{}{}:
-		defer func() { <-g.host.snapshotSlots }()
-	case <-ctx.Done():
-		return 0, nil, ctx.Err()
+	// A group with its own log is small, and others wait for it. So it takes no turn, and is not throttled.
+	out := new(snapshotWriter)
+	if g.ownLog == nil {
+		out.throttle = g.host.config.Throttle
+		select {
+		case g.host.snapshotSlots <- struct{}{}:
+			defer func() { <-g.host.snapshotSlots }()
+		case <-ctx.Done():
+			return 0, nil, ctx.Err()
+		}
 	}
 
 	f.pin.Store(g.machine.Durable().Index())
@@ -113,7 +118,7 @@ func (r *reign) sendSnapshot(f *follower) (index uint64, reply *raftpb.InstallSn
 	}
 	g.logger.Info("sending a snapshot", "peer", f.peer.id, "index", index, "bytes", snapshot.Size())
 	header := &raftpb.SnapshotHeader{Group: uint64(g.id), Term: r.term, Position: snapshot.Position(), Size: snapshot.Size()}
-	out := &snapshotWriter{stream: stream, throttle: g.host.config.Throttle}
+	out.stream = stream
 	if out.err = stream.Send(&raftpb.InstallSnapshotRequest{Header: header}); out.err == nil {
 		if _, err := snapshot.WriteTo(out); err != nil && out.err == nil {
 			return 0, nil, err

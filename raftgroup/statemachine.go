@@ -20,10 +20,11 @@ type StateMachine interface {
 	Flush() error
 	// OpenSnapshot returns a consistent view of the durable state.
 	OpenSnapshot() (Snapshot, error)
-	// Check tells whether the file at path, which a peer's Snapshot wrote, is sound. It changes nothing.
-	Check(path string) error
-	// Install replaces all state, flushed or not, with the synced and checked file at path, which holds what a
-	// peer's Snapshot wrote. It renames the file into place and syncs the directory. The path is under Config.Dir.
+	// Stage reads what a peer's Snapshot wrote, to its end, and makes of it a checked and synced file in place of the
+	// empty one at path. It changes no state.
+	Stage(path string, snapshot io.Reader) error
+	// Install replaces all state, flushed or not, with a staged file. It renames the file into place and syncs the
+	// directory. The path is under Config.Dir.
 	Install(path string) error
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 )
 
@@ -55,10 +56,10 @@ func (g *Group) TransferLeadership(ctx context.Context, to NodeID) error {
 
 func (g *Group) awaitSuccessor(ctx context.Context, to NodeID) error {
 	if known := g.leadership.Load(); known.id == g.host.config.ID {
-		pause(ctx, handOverTimeout, known.changed)
+		pause.Until(ctx, handOverTimeout, known.changed)
 	}
 	if known := g.leadership.Load(); known.id == "" {
-		pause(ctx, handOverTimeout, known.changed)
+		pause.Until(ctx, handOverTimeout, known.changed)
 	}
 	if g.Leader() != to {
 		return fmt.Errorf("%w, but node %s did not take over", ErrNotLeader, to)
@@ -109,7 +110,7 @@ func (r *reign) handOver(to NodeID) error {
 	f := r.follower(to)
 	_, last := g.log.Bounds()
 	for start := time.Now(); f.match.Load() < last; {
-		if time.Since(start) > successorCatchUpTimeout || !pause(r.ctx, successorPollInterval, nil) {
+		if time.Since(start) > successorCatchUpTimeout || !pause.For(r.ctx, successorPollInterval) {
 			return fmt.Errorf("%w: node %s", ErrLagging, to)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"flotilla/api/pause"
 	"flotilla/api/raftpb"
 )
 
@@ -121,7 +122,7 @@ func (r *reign) retry(f *follower, attempt func() bool) error {
 		if _, ok := r.group.members.Load().find(f.peer.id); !ok {
 			return errNoAnswer
 		}
-		if !pause(r.ctx, delay, r.group.host.reachability.next()) {
+		if !pause.Until(r.ctx, delay, r.group.host.reachability.next()) {
 			return ErrNotLeader
 		}
 	}

@@ -74,7 +74,7 @@ func (c *spanCopy) follow(source *file.Edition, segments int, state []byte) (lef
 			for _, s := range r.Segments {
 				twin, done := c.copies[s]
 				switch {
-				case done || !c.meets(s):
+				case done || !meets(c.span, s):
 				case len(change.Added) >= segments:
 					leftBytes += s.Stats.Bytes
 					continue
@@ -109,19 +109,29 @@ func (c *spanCopy) follow(source *file.Edition, segments int, state []byte) (lef
 	return leftBytes, nil
 }
 
-func (c *spanCopy) meets(s *run.Segment) bool {
-	return row.Token(s.Last) > c.span.Start && row.Token(s.First) <= c.span.End
+// complete copies all that is left, and stores a state.
+func (c *spanCopy) complete(source *file.Edition, state []byte) error {
+	_, err := c.follow(source, math.MaxInt, append([]byte{}, state...))
+	return err
+}
+
+func meets(span token.Span, s *run.Segment) bool {
+	return row.Token(s.Last) > span.Start && row.Token(s.First) <= span.End
+}
+
+func encloses(span token.Span, s *run.Segment) bool {
+	return span.Contains(row.Token(s.First)) && span.Contains(row.Token(s.Last))
 }
 
 // add puts a segment's part of the span into a change, and returns it, or nil if there is none.
 func (c *spanCopy) add(change *file.Change, source *file.Edition, s *run.Segment) *run.Segment {
 	var built run.Built
-	if c.span.Contains(row.Token(s.First)) && c.span.Contains(row.Token(s.Last)) {
+	if encloses(c.span, s) {
 		// The checksums go along, so damage is found in the copy as it would have been in the source.
 		built.Segment = &run.Segment{Run: s.Run, Layout: s.Layout, Stats: s.Stats, First: s.First, Last: s.Last}
 		built.Bytes = source.SegmentBytes(s)
 		source.ReadAhead(built.Bytes)
-	} else if built = c.cut(source, s); built.Segment == nil {
+	} else if built = cutSegment(source, s, c.span, c.describe(s.Run.Table)); built.Segment == nil {
 		return nil
 	}
 	built.Number = c.numbers[s.Run]
@@ -130,15 +140,15 @@ func (c *spanCopy) add(change *file.Change, source *file.Edition, s *run.Segment
 	return built.Segment
 }
 
-// cut builds one segment from the entries of s that are in the span.
-func (c *spanCopy) cut(source *file.Edition, s *run.Segment) run.Built {
+// cutSegment builds one segment from the entries of s that are in a span, with the postings of a table's indexes.
+func cutSegment(source *file.Edition, s *run.Segment, span token.Span, table *schema.Table) run.Built {
 	var builder run.Builder
-	builder.Reset(run.Sizes{BlockBytes: defaultTuning.BlockBytes, SegmentBytes: math.MaxInt}, s.Run, 0)
-	builder.Index(c.describe(s.Run.Table), row.SecondsOf(source.Clock))
+	builder.Reset(run.Sizes{BlockBytes: defaultTuning.BlockBytes, SegmentBytes: math.MaxInt}, s.Run, s.Number)
+	builder.Index(table, row.SecondsOf(source.Clock))
 	var cursor run.Cursor
 	var versions []row.Version
 	cursor.Open(run.New(s.Run, []*run.Segment{s}, nil), source, nil)
-	for key := cursor.Seek(row.AppendToken(nil, c.span.Start+1)); key != nil && row.Token(key) <= c.span.End; key = cursor.Next() {
+	for key := cursor.Seek(row.AppendToken(nil, span.Start+1)); key != nil && row.Token(key) <= span.End; key = cursor.Next() {
 		versions = cursor.AppendVersions(versions[:0])
 		builder.Add(key, versions[0], 0)
 	}

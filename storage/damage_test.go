@@ -3,12 +3,15 @@ package storage
 import (
 	"bytes"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
+
+	bolt "go.etcd.io/bbolt"
 
 	"flotilla/storage/file"
 )
@@ -31,9 +34,33 @@ func (f *fixture) snapshotBytes() []byte {
 	f.must(err)
 	defer snapshot.Close()
 	var content bytes.Buffer
-	if n, err := snapshot.WriteTo(&content); err != nil || n != snapshot.Size || !bytes.Equal(snapshot.State, f.State()) {
-		f.Fatalf("wrote %d of %d bytes under state %q: %v", n, snapshot.Size, snapshot.State, err)
+	if n, err := snapshot.WriteTo(&content); err != nil || n != snapshot.Size() || !bytes.Equal(snapshot.State, f.State()) {
+		f.Fatalf("wrote %d of %d bytes under state %q: %v", n, snapshot.Size(), snapshot.State, err)
 	}
+	return content.Bytes()
+}
+
+func (f *fixture) sendSnapshot() error {
+	snapshot, err := f.Snapshot()
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	_, err = snapshot.WriteTo(io.Discard)
+	return err
+}
+
+// freshFile returns a file with the range's content, in which both of bbolt's meta pages lead to that.
+func (f *fixture) freshFile() []byte {
+	var content bytes.Buffer
+	f.must(f.Close())
+	db, err := bolt.Open(f.path, 0o600, nil)
+	f.must(err)
+	f.must(db.View(func(tx *bolt.Tx) error {
+		_, err := tx.WriteTo(&content)
+		return err
+	}))
+	f.must(db.Close())
 	return content.Bytes()
 }
 
@@ -68,7 +95,7 @@ func readCopy(t *testing.T, store *Store, content []byte) (rows [][]byte, state 
 
 func TestChangedByteIsHarmlessOrReported(t *testing.T) {
 	f, want := filledFixture(t)
-	content, random, reported := f.snapshotBytes(), rand.New(rand.NewPCG(1, 1)), 0
+	content, random, reported := f.freshFile(), rand.New(rand.NewPCG(1, 1)), 0
 	for page := 0; page < len(content); page += file.PageBytes {
 		// bbolt's headers and our small values are at the start of a page.
 		for _, within := range []int{32, 200, 200, file.PageBytes} {
@@ -89,7 +116,7 @@ func TestChangedByteIsHarmlessOrReported(t *testing.T) {
 
 func TestShortFileIsDamaged(t *testing.T) {
 	f, _ := filledFixture(t)
-	content := f.snapshotBytes()
+	content := f.freshFile()
 	for _, size := range []int{0, 100, 2 * file.PageBytes, 4 * file.PageBytes, len(content) / 2, len(content) - 1} {
 		if _, _, err := readCopy(t, f.store, content[:size]); !errors.Is(err, ErrDamaged) {
 			t.Errorf("cut to %d bytes: %v", size, err)
@@ -97,13 +124,15 @@ func TestShortFileIsDamaged(t *testing.T) {
 	}
 }
 
-func TestVerifyFindsDamage(t *testing.T) {
+func TestStageRefusesAChangedOrShortSnapshot(t *testing.T) {
 	f, rows := filledFixture(t)
-	content, staged := f.snapshotBytes(), f.path+".staged"
-	content[bytes.Index(content, rows[599])] ^= 1
-	f.must(os.WriteFile(staged, content, 0o600))
-	if _, err := Verify(staged); !errors.Is(err, ErrDamaged) {
-		t.Fatal(err)
+	whole := f.snapshotBytes()
+	changed := bytes.Clone(whole)
+	changed[bytes.Index(changed, rows[599])] ^= 1
+	for name, content := range map[string][]byte{"changed": changed, "empty": nil, "short": whole[:len(whole)-1]} {
+		if err := Stage(filepath.Join(t.TempDir(), name), bytes.NewReader(content)); err == nil {
+			t.Errorf("a snapshot that is %s was staged", name)
+		}
 	}
 }
 
@@ -118,6 +147,7 @@ func TestDamageWhileOpenFailsTheRangeUntilInstall(t *testing.T) {
 			_, err := f.Read(plainTable, scanOf(plainTable, plainValue), f.now, nil)
 			return err
 		},
+		"snapshot": (*fixture).sendSnapshot,
 		"merge": func(f *fixture) error {
 			f.merge = newMerge(f.view.Load(), f.runs(plainTable))
 			f.mergeStep()

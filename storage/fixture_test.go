@@ -3,7 +3,6 @@ package storage
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -85,8 +84,8 @@ type fixture struct {
 	failed  chan error
 	// tables are those whose indexes the range knows.
 	tables []*schema.Table
-	// plannedCut is where the model test will split next.
-	plannedCut token.Token
+	// plannedChild is what the model test will split off next.
+	plannedChild token.Span
 }
 
 // manualStore flushes and merges only when a test says so.
@@ -172,11 +171,10 @@ func (f *fixture) runs(table *schema.Table) []*run.Run {
 // copyFrom replaces the range with a snapshot of another.
 func (f *fixture) copyFrom(other *fixture) {
 	staged := f.path + ".staged"
-	f.must(os.WriteFile(staged, other.snapshotBytes(), 0o600))
-	if state, err := Verify(staged); err != nil || !bytes.Equal(state, other.State()) {
-		f.Fatalf("verified state %q, want %q: %v", state, other.State(), err)
+	f.must(Stage(staged, bytes.NewReader(other.snapshotBytes())))
+	if f.must(f.Install(staged, f.restore)); !bytes.Equal(f.State(), other.State()) {
+		f.Fatalf("installed state %q, want %q", f.State(), other.State())
 	}
-	f.must(f.Install(staged, f.restore))
 }
 
 func (f *fixture) restore() error {

@@ -65,8 +65,11 @@ func (r *Range) stepMerge() (worked bool, err error) {
 	return worked, err
 }
 
-// removeDropped removes the first segments of a dropped table.
+// removeDropped removes some of the segments that a split has shed, or the first of a dropped table.
 func (r *Range) removeDropped() (worked bool, err error) {
+	if len(r.view.Load().edition.Shed) > 0 {
+		return true, r.freeShed()
+	}
 	for table, tree := range r.view.Load().edition.Trees {
 		if !tree.Dropped {
 			continue
@@ -77,7 +80,7 @@ func (r *Range) removeDropped() (worked bool, err error) {
 		return true, r.commit(func(contents *file.Contents) *file.Change {
 			runs := slices.Clone(contents.Trees[table].Runs)
 			segments := runs[0].Segments
-			count := min(len(segments), 16*r.store.tuning.stepSegments) // freeing is far cheaper than merging
+			count := min(len(segments), r.store.tuning.freedSegments())
 			runs[0] = run.New(runs[0].ID, segments[count:], nil)
 			return &file.Change{Trees: map[schema.TableID]file.Tree{table: withRuns(tree, runs)}, Removed: segments[:count]}
 		})

@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"testing"
 
+	"flotilla/api/token"
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
@@ -96,7 +97,7 @@ func disturb(r *rand.Rand, f, other *fixture, flushPercent int, log []command) {
 			f.merge = newMerge(f.view.Load(), runs[from:pick(r, len(runs), from+1+r.IntN(len(runs)-from))])
 		}
 	case n < 450: // a step of a copy, which later flushes and merges must be repeated in
-		_, err := f.catchUp(ended, pick(r, uncut, f.plannedCut))
+		_, err := f.catchUp(ended, pick(r, token.Ring, f.plannedChild))
 		if !errors.Is(err, errSplitting) {
 			f.must(err)
 		}

@@ -58,7 +58,7 @@ type Range struct {
 
 // Open opens a range's file, or creates it. After ErrDamaged, remove the file and open again.
 func (s *Store) Open(path string, hooks Hooks) (*Range, error) {
-	if err := errors.Join(removeIfThere(path+keptSuffix), removeIfThere(path+childSuffix)); err != nil {
+	if err := removeIfThere(path + successorSuffix); err != nil {
 		return nil, err
 	}
 	f, edition, err := file.Open(path)

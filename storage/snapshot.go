@@ -8,12 +8,14 @@ import (
 	"flotilla/storage/file"
 )
 
-// Snapshot is the file as of one flush. Close it soon: the file reuses no space meanwhile.
+// Snapshot is a range's durable content as of one flush. Close it soon: the file reuses no space meanwhile.
 type Snapshot struct {
 	State []byte
-	Size  int64
 
-	edition *file.Edition
+	owner   *Range
+	view    *view
+	stream  *file.Stream
+	failure error
 	closing sync.Once
 }
 
@@ -23,33 +25,33 @@ func (r *Range) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Snapshot{State: v.edition.State, Size: v.edition.Size(), edition: v.edition}, nil
+	stream, err := v.edition.Stream()
+	if err != nil {
+		r.release(v, &err)
+		return nil, err
+	}
+	return &Snapshot{State: v.edition.State, owner: r, view: v, stream: stream}, nil
 }
 
-// WriteTo writes Size bytes, which are a range's file. It checks nothing: the receiver calls Verify.
-func (s *Snapshot) WriteTo(w io.Writer) (int64, error) { return s.edition.WriteTo(w) }
+// Size returns the number of bytes that WriteTo writes.
+func (s *Snapshot) Size() int64 { return s.stream.Size() }
 
-// Close releases the snapshot.
+// WriteTo writes what Stage takes. It checks every checksum on the way.
+func (s *Snapshot) WriteTo(w io.Writer) (written int64, err error) {
+	written, s.failure = s.stream.WriteTo(w)
+	return written, s.failure
+}
+
+// Close releases the snapshot, and fails the range if WriteTo met damage.
 func (s *Snapshot) Close() error {
-	s.closing.Do(s.edition.Release)
+	s.closing.Do(func() { s.owner.release(s.view, &s.failure) })
 	return nil
 }
 
-// Scrub checks every checksum of the range's file, and fails the range if one is wrong.
-func (r *Range) Scrub() error {
-	v, err := r.hold()
-	if err != nil {
-		return err
-	}
-	defer r.release(v, &err)
-	err = v.edition.Verify()
-	return err
-}
+// Stage makes a range's file at path from what a Snapshot wrote, checks every checksum in it, and syncs it.
+func Stage(path string, snapshot io.Reader) error { return file.Receive(path, snapshot) }
 
-// Verify checks every checksum of a file that is not open, syncs it, and returns its state.
-func Verify(path string) (state []byte, err error) { return file.Verify(path) }
-
-// Install, outside a batch, renames a staged file that passed Verify over the range's own, and drops the
+// Install, outside a batch, renames a file that Stage made over the range's own, and drops the
 // buffer. It also revives a failed range. The owner takes up the new State in restore, which runs before any
 // flush can: one that came first would store the owner's old state with the new rows.
 func (r *Range) Install(staged string, restore func() error) error {

@@ -4,31 +4,33 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime/debug"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"time"
 
 	"flotilla/api/token"
+	"flotilla/cql/schema"
 	"flotilla/storage/file"
 	"flotilla/storage/row"
+	"flotilla/storage/run"
 )
 
-// PrepareSplit copies the file's two halves until they have all that was flushed, or ctx ends. It returns the bytes
-// that are left to copy. The halves are dropped if it is not called again, or Split, within half a minute.
-func (r *Range) PrepareSplit(ctx context.Context, at token.Token) (leftBytes int64, err error) {
-	return r.catchUp(ctx, at)
+// PrepareSplit copies the child's span until the copy has all that was flushed, or ctx ends. It returns the bytes
+// that are left to copy. The copy is dropped if it is not called again, or Split, within half a minute.
+func (r *Range) PrepareSplit(ctx context.Context, child token.Span) (leftBytes int64, err error) {
+	return r.catchUp(ctx, child)
 }
 
 // AbandonSplit drops what PrepareSplit has copied.
-func (r *Range) AbandonSplit() { r.abandon(func(s *successor) bool { return s.at != uncut }) }
+func (r *Range) AbandonSplit() { r.abandon((*successor).isSplit) }
 
-// Split describes the division of a range. The child gets the tokens up to At, and the range keeps those above.
+// Split describes the division of a range. Only the child's rows are copied, so it should get the lighter side.
 type Split struct {
-	At                    token.Token
+	Kept, Child           token.Span
 	KeptState, ChildState []byte
-	// HandOver runs when both halves are on disk, before the range's own file is replaced and while nothing can
-	// flush. It calls move, unless the child has a file already, and then takes up KeptState: from then on, reads
-	// may miss the child's rows.
+	// HandOver runs when the child's file is on disk, before the range's own changes and while nothing can flush.
+	// It calls move, unless the child has a file already, and then takes up KeptState: from then on, reads may miss
+	// the child's rows.
 	HandOver func(move func(path string) error) error
 }
 
@@ -42,6 +44,11 @@ func (r *Range) Split(ctx context.Context, split Split) error {
 			err = r.divide(ctx, split)
 		}
 	}
+	return r.failUnlessRepeatable(ctx, err)
+}
+
+// failUnlessRepeatable is for work that a command needs. The owner must not flush a state that has gone past it.
+func (r *Range) failUnlessRepeatable(ctx context.Context, err error) error {
 	if err != nil && (!errors.Is(err, ErrNoSpace) || ctx.Err() != nil) {
 		r.fail(r.view.Load().file, cmp.Or(ctx.Err(), err))
 	}
@@ -49,21 +56,104 @@ func (r *Range) Split(ctx context.Context, split Split) error {
 }
 
 func (r *Range) divide(ctx context.Context, split Split) error {
-	if s := r.successor.Load(); s == nil || s.at != split.At || s.leftBytes.Load() > 0 || s.source != r.view.Load().file {
-		if _, err := r.catchUp(ctx, split.At); err != nil || ctx.Err() != nil {
+	if s := r.successor.Load(); !s.follows(r.view.Load(), split.Child) || s.leftBytes.Load() > 0 {
+		if _, err := r.catchUp(ctx, split.Child); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 	}
-	return r.succeed(split.At, func(s *successor, source *file.Edition) error {
-		var halves errgroup.Group // side by side, as the range's writes wait
-		halves.Go(func() error { return s.kept.complete(source, split.KeptState) })
-		halves.Go(func() error { return errors.Join(s.child.complete(source, split.ChildState), s.child.close()) })
-		if err := halves.Wait(); err != nil {
+	return r.succeed(split.Child, func(child *successor, v *view) error {
+		if r.unwritten != nil {
+			return ErrNoSpace // another flush has stalled, and would store its state over the split's
+		}
+		narrowing, err := r.planNarrowing(v.edition, split.Kept, split.KeptState)
+		if err == nil {
+			err = errors.Join(child.complete(v.edition, split.ChildState), child.close())
+		}
+		if err != nil {
 			return err
 		}
 		r.store.crashPoint(CrashBeforeHandOver)
-		return split.HandOver(func(path string) error { return file.Rename(s.child.path, path) })
+		if err = split.HandOver(func(path string) error { return file.Rename(child.path, path) }); err == nil {
+			err = r.narrow(ctx, narrowing)
+		}
+		if err != nil {
+			r.fail(v.file, cmp.Or(ctx.Err(), err)) // before a flush can store the owner's new state beside the child's rows
+		}
+		return err
 	})
+}
+
+// planNarrowing returns the change that leaves an edition only its keys in a span. It sheds the other segments, as
+// freeing a gigabyte of them would make the range's writes wait.
+func (r *Range) planNarrowing(source *file.Edition, span token.Span, state []byte) (change *file.Change, err error) {
+	defer file.Recover(&err, debug.SetPanicOnFault(true))
+	change = &file.Change{
+		Checkpoint: true, State: state, Clock: source.Clock, Trees: map[schema.TableID]file.Tree{}, Shed: slices.Clone(source.Shed),
+	}
+	for table, tree := range source.Trees {
+		if tree.Dropped {
+			continue
+		}
+		var runs []*run.Run
+		for _, whole := range tree.Runs {
+			var left []*run.Segment
+			for _, s := range whole.Segments {
+				switch {
+				case encloses(span, s):
+					left = append(left, s)
+				case !meets(span, s):
+					change.Shed = append(change.Shed, s)
+				default:
+					change.Removed = append(change.Removed, s)
+					if built := cutSegment(source, s, span, r.describe(table)); built.Segment != nil {
+						change.Added, left = append(change.Added, built), append(left, built.Segment)
+					}
+				}
+			}
+			runs = append(runs, run.New(whole.ID, left, whole.Floor))
+		}
+		change.Trees[table] = withRuns(tree, runs)
+	}
+	for _, p := range source.Pieces {
+		if row.Token(p.First) > span.End {
+			change.RemovedPieces = append(change.RemovedPieces, p)
+		}
+	}
+	return change, nil
+}
+
+// narrow waits for room on the disk, as there is no way back from the hand-over. The caller holds flushing and merging.
+func (r *Range) narrow(ctx context.Context, change *file.Change) error {
+	r.merge = nil // as after a crash
+	r.showMerge()
+	r.store.crashPoint(CrashBeforeNarrowing)
+	for {
+		err := r.commit(func(*file.Contents) *file.Change { return change })
+		if err == nil {
+			r.store.crashPoint(CrashAfterNarrowing)
+		}
+		if !errors.Is(err, ErrNoSpace) || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(spaceRetryDelay)
+	}
+}
+
+// freeShed frees some of the segments that a split has shed. The caller holds merging.
+func (r *Range) freeShed() error {
+	return r.commit(func(contents *file.Contents) *file.Change {
+		count := min(len(contents.Shed), r.store.tuning.freedSegments())
+		return &file.Change{Removed: contents.Shed[:count], Shed: slices.Clone(contents.Shed[count:])}
+	})
+}
+
+// LighterSide returns the side of a token in span that has less flushed data, or else the lower one.
+func (r *Range) LighterSide(span token.Span, at token.Token) token.Span {
+	edition, lower, upper := r.view.Load().edition, token.Span{Start: span.Start, End: at}, token.Span{Start: at, End: span.End}
+	if usedBytes(edition, upper) < usedBytes(edition, lower) {
+		return upper
+	}
+	return lower
 }
 
 // Middle returns the token in span that divides the flushed data most evenly, and the bytes on its lighter side.

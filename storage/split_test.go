@@ -22,34 +22,47 @@ var ended = func() context.Context {
 	return ctx
 }()
 
-// split returns the child.
-func (f *fixture) split(at token.Token) *fixture {
-	child := &fixture{TB: f.TB, now: f.now, failed: make(chan error, 8)}
+// split gives a span at one end of the ring to a child, which it returns.
+func (f *fixture) split(span token.Span) *fixture {
+	child := &fixture{TB: f.TB, now: f.now, failed: make(chan error, 8), tables: f.tables}
 	state, path := []byte(strconv.Itoa(f.applied)), filepath.Join(f.TempDir(), "child")
 	f.must(f.Split(f.Context(), Split{
-		At: at, KeptState: state, ChildState: state, HandOver: func(move func(string) error) error { return move(path) },
+		Kept: otherSide(span), Child: span, KeptState: state, ChildState: state,
+		HandOver: func(move func(string) error) error { return move(path) },
 	}))
 	child.open(f.store, path)
 	f.Cleanup(func() { f.must(child.Close()) })
 	return child
 }
 
-// planCut picks a token at, or just below, that of a partition.
+func upTo(at token.Token) token.Span { return token.Span{Start: token.Min, End: at} }
+
+func otherSide(span token.Span) token.Span {
+	if span.Start == token.Min {
+		return token.Span{Start: span.End, End: token.Max}
+	}
+	return upTo(span.Start)
+}
+
+// planCut picks a side of a token at, or just below, that of a partition.
 func planCut(w *workload, replicas []*fixture) {
-	at := mutation(plainTable, int64(w.IntN(w.partitions))).Token - token.Token(w.IntN(2))
+	lower := upTo(mutation(plainTable, int64(w.IntN(w.partitions))).Token - token.Token(w.IntN(2)))
+	child := pick(w.Rand, lower, otherSide(lower))
 	for _, f := range replicas {
-		f.plannedCut = at
+		f.plannedChild = child
 	}
 }
 
-// splitModel splits the model and the replicas, checks both halves, and goes on with one.
+// splitModel splits the model and the replicas, checks both halves, and goes on with one. A parent crashes with
+// segments that it has shed and not freed.
 func splitModel(t *testing.T, w *workload, model *naiveRange, replicas []*fixture) (rows int) {
-	at := replicas[0].plannedCut
+	child := replicas[0].plannedChild
 	halves := [][]*fixture{nil, slices.Clone(replicas)}
 	for _, f := range replicas {
-		halves[0] = append(halves[0], f.split(at))
+		halves[0] = append(halves[0], f.split(child))
 	}
-	models := []*naiveRange{model.within(token.Span{Start: token.Min, End: at}), model.within(token.Span{Start: at, End: token.Max})}
+	replicas[1].reopen()
+	models := []*naiveRange{model.within(child), model.within(otherSide(child))}
 	for i, half := range halves {
 		for range 40 {
 			rows += compareRead(t, w, models[i], half)
@@ -84,16 +97,33 @@ func (f *fixture) fileBytes() int64 {
 	return info.Size()
 }
 
-func TestSplitInTheMiddleHalvesTheFile(t *testing.T) {
+func TestMiddleHalvesTheRows(t *testing.T) {
 	f := openFixture(t, manualStore(defaultTuning))
 	f.fill(plainTable, 12_000, 0)
 	whole := f.fileBytes()
-	at, lighter := f.Middle(token.Span{Start: token.Min, End: token.Max - 1})
-	child := f.split(at)
+	at, lighter := f.Middle(upTo(token.Max - 1))
+	child := f.split(upTo(at))
 	below, above := len(child.values(plainTable, scanOf(plainTable, 0))), len(f.values(plainTable, scanOf(plainTable, 0)))
-	if below+above != 12_000 || min(below, above) < 5_500 || lighter < whole*4/10 || max(f.fileBytes(), child.fileBytes()) > whole*6/10 {
-		t.Errorf("%d and %d rows, in %d and %d of %d bytes; %d were expected in the lighter half",
-			below, above, child.fileBytes(), f.fileBytes(), whole, lighter)
+	if below+above != 12_000 || min(below, above) < 5_500 || lighter < whole*4/10 || child.fileBytes() > whole*6/10 {
+		t.Errorf("%d and %d rows, the first in %d of %d bytes; %d were expected in the lighter half", below, above, child.fileBytes(), whole, lighter)
+	}
+}
+
+func TestSplitCopiesTheLighterSideAndTheParentReusesItsSpace(t *testing.T) {
+	for _, at := range []token.Token{token.Min / 4, token.Max / 4} {
+		f := openFixture(t, manualStore(defaultTuning))
+		f.fill(plainTable, 12_000, 0)
+		whole := f.fileBytes()
+		child := f.split(f.LighterSide(token.Ring, at))
+		if sent := int64(len(f.snapshotBytes())); child.fileBytes() > whole*5/10 || sent > whole*7/10 {
+			t.Errorf("of %d bytes, %d were copied, and the parent's snapshot has %d", whole, child.fileBytes(), sent)
+		}
+		f.reopen()
+		f.settle()
+		f.must(f.Flush()) // bbolt reuses pages from the second commit after they were freed
+		if f.fill(bystanderTable, 3000, 0); f.fileBytes() > whole+1<<20 {
+			t.Errorf("the parent's file grew from %d to %d bytes", whole, f.fileBytes())
+		}
 	}
 }
 

@@ -19,11 +19,11 @@ const (
 	CrashDuringMerge   = "storage-during-merge"
 	CrashBeforeInstall = "storage-before-install"
 	CrashAfterInstall  = "storage-after-install"
-	// A split passes these in order. A rewrite has no hand-over.
-	CrashDuringCopy     = "storage-during-copy"
-	CrashBeforeHandOver = "storage-before-hand-over"
-	CrashBeforeReplace  = "storage-before-replace"
-	CrashAfterReplace   = "storage-after-replace"
+	// A split passes these in order, and a rewrite the first.
+	CrashDuringCopy      = "storage-during-copy"
+	CrashBeforeHandOver  = "storage-before-hand-over"
+	CrashBeforeNarrowing = "storage-before-narrowing"
+	CrashAfterNarrowing  = "storage-after-narrowing"
 )
 
 // Options configure a Store. The zero value is right for a node.
@@ -46,6 +46,9 @@ type tuning struct {
 	// Filtering this many rows of a partition costs about as much as asking an index.
 	unindexedRows int
 }
+
+// freedSegments is how many one step frees, which is far cheaper than merging them.
+func (t *tuning) freedSegments() int { return 16 * t.stepSegments }
 
 var defaultTuning = tuning{
 	Sizes:         run.Sizes{BlockBytes: 4 << 10, SegmentBytes: file.SegmentBytes},

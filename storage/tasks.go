@@ -25,8 +25,8 @@ func (r *Range) Tasks() (tasks []Task) {
 		tasks = append(tasks, *merging)
 	}
 	if s := r.successor.Load(); s != nil {
-		task := Task{Kind: SplitTask, TotalBytes: r.StoredBytes()}
-		if task.DoneBytes = max(task.TotalBytes-s.leftBytes.Load(), 0); s.at == uncut {
+		task := Task{Kind: SplitTask, TotalBytes: s.totalBytes}
+		if task.DoneBytes = max(task.TotalBytes-s.leftBytes.Load(), 0); !s.isSplit() {
 			task.Kind = RewriteTask
 		}
 		tasks = append(tasks, task)

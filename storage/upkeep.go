@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"flotilla/api/token"
 	"flotilla/cql/partition"
 	"flotilla/storage/file"
 	"flotilla/storage/row"
@@ -114,7 +115,7 @@ func (r *Range) isSparse() bool {
 		return false
 	}
 	defer r.release(v, &err)
-	if v.edition.Size() <= 2*usedBytes(v.edition)+fileSlackBytes {
+	if v.edition.Size() <= 2*usedBytes(v.edition, token.Ring)+fileSlackBytes {
 		r.upkeep.compact = v.edition
 		return false
 	}

@@ -223,10 +223,11 @@ func TestVectorIndexSurvives(t *testing.T) {
 	copied.now = f.now
 	copied.wantIndexed(all, "in a snapshot")
 
-	child := &vectorFixture{copied.split(0), f.table, f.random}
-	child.tables = f.tables
+	child := &vectorFixture{copied.split(upTo(0)), f.table, f.random}
 	copied.wantIndexed(all, "in the upper half")
 	child.wantIndexed(all, "in the lower half")
+	copied.split(otherSide(upTo(token.Max / 2)))
+	copied.wantIndexed(all, "in the third quarter")
 
 	// No merge runs, so nine in ten of the first pieces' vectors are out of date.
 	for i := range int64(rows) {
@@ -289,10 +290,11 @@ func TestDamagedPieceIsFound(t *testing.T) {
 		f.must(err)
 		data[bytes.Index(data, piece)+part*len(piece)/8] ^= 1
 		f.must(os.WriteFile(f.path, data, 0o600))
-		if _, err := Verify(f.path); !errors.Is(err, ErrDamaged) {
-			t.Errorf("part %d: Verify gave %v", part, err)
-		}
 		f.open(f.store, f.path)
+		if err := f.sendSnapshot(); !errors.Is(err, ErrDamaged) {
+			t.Errorf("part %d: a snapshot gave %v", part, err)
+		}
+		f.reopen()
 		read := scanOf(f.table, vectorKey)
 		read.Nearest = &partition.Nearest{Column: vectorValue, Vector: f.vector(), Count: 1000}
 		if _, err := f.Read(f.table, read, f.now, nil); !errors.Is(err, ErrDamaged) {

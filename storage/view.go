@@ -58,6 +58,9 @@ func newOpenFile(f *file.File, edition *file.Edition) *openFile {
 			opened.lastRun.Store(max(opened.lastRun.Load(), r.ID.Number))
 		}
 	}
+	for _, s := range edition.Shed {
+		opened.lastRun.Store(max(opened.lastRun.Load(), s.Run.Number))
+	}
 	return opened
 }
 
@@ -138,17 +141,14 @@ type sources struct {
 
 // table returns a table's sources, with the active buffer's writes up to a sequence.
 func (v *view) table(id schema.TableID, through buffer.Sequence, cache *run.Cache) sources {
-	tree := v.edition.Trees[id]
-	s := sources{through: [2]buffer.Sequence{through, allWrites}, runs: tree.Runs, edition: v.edition, cache: cache}
-	dropped := tree.Dropped
+	if v.isDropped(id) {
+		return sources{}
+	}
+	s := sources{through: [2]buffer.Sequence{through, allWrites}, runs: v.edition.Trees[id].Runs, edition: v.edition, cache: cache}
 	for i, g := range [2]*generation{v.active, v.frozen} {
 		if g != nil {
 			s.buffers[i] = g.Tables()[id]
-			dropped = dropped || slices.Contains(g.droppedTables(), id)
 		}
-	}
-	if dropped {
-		return sources{}
 	}
 	s.held = v.heldSources(id, through, cache)
 	return s

@@ -24,7 +24,7 @@ const (
 type SplitRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	RangeId uint64                 `protobuf:"varint,1,opt,name=range_id,json=rangeId,proto3" json:"range_id,omitempty"`
-	// The last token of the new range. Without it, the range's data is halved.
+	// The last token of the lower half. Without it, the range's data is halved.
 	Token *int64 `protobuf:"fixed64,2,opt,name=token,proto3,oneof" json:"token,omitempty"`
 	// Set with no token, so that a request that is sent again does not split again.
 	Epoch         uint64 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
@@ -122,7 +122,7 @@ func (*SplitResponse) Descriptor() ([]byte, []int) {
 type PrepareRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	RangeId uint64                 `protobuf:"varint,1,opt,name=range_id,json=rangeId,proto3" json:"range_id,omitempty"`
-	Token   int64                  `protobuf:"fixed64,2,opt,name=token,proto3" json:"token,omitempty"`
+	Child   *ChildRange            `protobuf:"bytes,2,opt,name=child,proto3" json:"child,omitempty"`
 	// Flush first, as the split is about to be proposed.
 	Flush         bool `protobuf:"varint,3,opt,name=flush,proto3" json:"flush,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -166,11 +166,11 @@ func (x *PrepareRequest) GetRangeId() uint64 {
 	return 0
 }
 
-func (x *PrepareRequest) GetToken() int64 {
+func (x *PrepareRequest) GetChild() *ChildRange {
 	if x != nil {
-		return x.Token
+		return x.Child
 	}
-	return 0
+	return nil
 }
 
 func (x *PrepareRequest) GetFlush() bool {
@@ -224,15 +224,14 @@ func (x *PrepareResponse) GetLeftBytes() int64 {
 	return 0
 }
 
-// Split is the command that gives a range's tokens up to one of them to a new range.
+// Split is the command that gives the tokens at one end of a range to a new range.
 type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The command does nothing at any other epoch, and so nothing when it is applied again.
-	Epoch   uint64 `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Token   int64  `protobuf:"fixed64,2,opt,name=token,proto3" json:"token,omitempty"`
-	ChildId uint64 `protobuf:"varint,3,opt,name=child_id,json=childId,proto3" json:"child_id,omitempty"`
+	Epoch uint64      `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Child *ChildRange `protobuf:"bytes,2,opt,name=child,proto3" json:"child,omitempty"`
 	// The node that proposed it, which campaigns first in the child.
-	Proposer      string `protobuf:"bytes,4,opt,name=proposer,proto3" json:"proposer,omitempty"`
+	Proposer      string `protobuf:"bytes,3,opt,name=proposer,proto3" json:"proposer,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -274,18 +273,11 @@ func (x *Split) GetEpoch() uint64 {
 	return 0
 }
 
-func (x *Split) GetToken() int64 {
+func (x *Split) GetChild() *ChildRange {
 	if x != nil {
-		return x.Token
+		return x.Child
 	}
-	return 0
-}
-
-func (x *Split) GetChildId() uint64 {
-	if x != nil {
-		return x.ChildId
-	}
-	return 0
+	return nil
 }
 
 func (x *Split) GetProposer() string {
@@ -301,8 +293,8 @@ type RangeDescriptor struct {
 	Start int64                  `protobuf:"fixed64,1,opt,name=start,proto3" json:"start,omitempty"`
 	End   int64                  `protobuf:"fixed64,2,opt,name=end,proto3" json:"end,omitempty"`
 	Epoch uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// What the last split gave away.
-	LastChild *ChildRange `protobuf:"bytes,4,opt,name=last_child,json=lastChild,proto3" json:"last_child,omitempty"`
+	// What each of its own splits gave away, in order. A recovered layout may lack several.
+	Children []*ChildRange `protobuf:"bytes,4,rep,name=children,proto3" json:"children,omitempty"`
 	// The first voters of a range that a split made.
 	Founders      []string `protobuf:"bytes,5,rep,name=founders,proto3" json:"founders,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -360,9 +352,9 @@ func (x *RangeDescriptor) GetEpoch() uint64 {
 	return 0
 }
 
-func (x *RangeDescriptor) GetLastChild() *ChildRange {
+func (x *RangeDescriptor) GetChildren() []*ChildRange {
 	if x != nil {
-		return x.LastChild
+		return x.Children
 	}
 	return nil
 }
@@ -445,25 +437,23 @@ const file_flotilla_peer_v1_split_proto_rawDesc = "" +
 	"\x05token\x18\x02 \x01(\x10H\x00R\x05token\x88\x01\x01\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epochB\b\n" +
 	"\x06_token\"\x0f\n" +
-	"\rSplitResponse\"W\n" +
+	"\rSplitResponse\"u\n" +
 	"\x0ePrepareRequest\x12\x19\n" +
-	"\brange_id\x18\x01 \x01(\x04R\arangeId\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x10R\x05token\x12\x14\n" +
+	"\brange_id\x18\x01 \x01(\x04R\arangeId\x122\n" +
+	"\x05child\x18\x02 \x01(\v2\x1c.flotilla.peer.v1.ChildRangeR\x05child\x12\x14\n" +
 	"\x05flush\x18\x03 \x01(\bR\x05flush\"0\n" +
 	"\x0fPrepareResponse\x12\x1d\n" +
 	"\n" +
-	"left_bytes\x18\x01 \x01(\x03R\tleftBytes\"j\n" +
+	"left_bytes\x18\x01 \x01(\x03R\tleftBytes\"m\n" +
 	"\x05Split\x12\x14\n" +
-	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x10R\x05token\x12\x19\n" +
-	"\bchild_id\x18\x03 \x01(\x04R\achildId\x12\x1a\n" +
-	"\bproposer\x18\x04 \x01(\tR\bproposer\"\xa8\x01\n" +
+	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x122\n" +
+	"\x05child\x18\x02 \x01(\v2\x1c.flotilla.peer.v1.ChildRangeR\x05child\x12\x1a\n" +
+	"\bproposer\x18\x03 \x01(\tR\bproposer\"\xa5\x01\n" +
 	"\x0fRangeDescriptor\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x10R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x10R\x03end\x12\x14\n" +
-	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12;\n" +
-	"\n" +
-	"last_child\x18\x04 \x01(\v2\x1c.flotilla.peer.v1.ChildRangeR\tlastChild\x12\x1a\n" +
+	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x128\n" +
+	"\bchildren\x18\x04 \x03(\v2\x1c.flotilla.peer.v1.ChildRangeR\bchildren\x12\x1a\n" +
 	"\bfounders\x18\x05 \x03(\tR\bfounders\"D\n" +
 	"\n" +
 	"ChildRange\x12\x0e\n" +
@@ -497,16 +487,18 @@ var file_flotilla_peer_v1_split_proto_goTypes = []any{
 	(*ChildRange)(nil),      // 6: flotilla.peer.v1.ChildRange
 }
 var file_flotilla_peer_v1_split_proto_depIdxs = []int32{
-	6, // 0: flotilla.peer.v1.RangeDescriptor.last_child:type_name -> flotilla.peer.v1.ChildRange
-	0, // 1: flotilla.peer.v1.SplitService.Split:input_type -> flotilla.peer.v1.SplitRequest
-	2, // 2: flotilla.peer.v1.SplitService.Prepare:input_type -> flotilla.peer.v1.PrepareRequest
-	1, // 3: flotilla.peer.v1.SplitService.Split:output_type -> flotilla.peer.v1.SplitResponse
-	3, // 4: flotilla.peer.v1.SplitService.Prepare:output_type -> flotilla.peer.v1.PrepareResponse
-	3, // [3:5] is the sub-list for method output_type
-	1, // [1:3] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	6, // 0: flotilla.peer.v1.PrepareRequest.child:type_name -> flotilla.peer.v1.ChildRange
+	6, // 1: flotilla.peer.v1.Split.child:type_name -> flotilla.peer.v1.ChildRange
+	6, // 2: flotilla.peer.v1.RangeDescriptor.children:type_name -> flotilla.peer.v1.ChildRange
+	0, // 3: flotilla.peer.v1.SplitService.Split:input_type -> flotilla.peer.v1.SplitRequest
+	2, // 4: flotilla.peer.v1.SplitService.Prepare:input_type -> flotilla.peer.v1.PrepareRequest
+	1, // 5: flotilla.peer.v1.SplitService.Split:output_type -> flotilla.peer.v1.SplitResponse
+	3, // 6: flotilla.peer.v1.SplitService.Prepare:output_type -> flotilla.peer.v1.PrepareResponse
+	5, // [5:7] is the sub-list for method output_type
+	3, // [3:5] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_split_proto_init() }

@@ -31,7 +31,7 @@ const (
 type SplitServiceClient interface {
 	// Split asks a range's leader to divide it, and returns when the leader has done so.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (*SplitResponse, error)
-	// Prepare asks a replica to copy the two halves of its file for a moment more.
+	// Prepare asks a replica to copy the child's rows for a moment more.
 	Prepare(ctx context.Context, in *PrepareRequest, opts ...grpc.CallOption) (*PrepareResponse, error)
 }
 
@@ -71,7 +71,7 @@ func (c *splitServiceClient) Prepare(ctx context.Context, in *PrepareRequest, op
 type SplitServiceServer interface {
 	// Split asks a range's leader to divide it, and returns when the leader has done so.
 	Split(context.Context, *SplitRequest) (*SplitResponse, error)
-	// Prepare asks a replica to copy the two halves of its file for a moment more.
+	// Prepare asks a replica to copy the child's rows for a moment more.
 	Prepare(context.Context, *PrepareRequest) (*PrepareResponse, error)
 	mustEmbedUnimplementedSplitServiceServer()
 }

@@ -414,6 +414,8 @@ type RangeState struct {
 	// As results, for the writes that carry a client's request id.
 	RetriedResults []byte           `protobuf:"bytes,9,opt,name=retried_results,json=retriedResults,proto3" json:"retried_results,omitempty"`
 	Range          *RangeDescriptor `protobuf:"bytes,10,opt,name=range,proto3" json:"range,omitempty"`
+	// By dropped table, the outbox items that arrived after the drop, packed as in a Deliver command.
+	LateItems map[uint32][]byte `protobuf:"bytes,11,rep,name=late_items,json=lateItems,proto3" json:"late_items,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Builds, by the id of the view, and sweeps, by the id under which a table's deletes are held.
 	ViewWork      map[uint32]*ViewWork `protobuf:"bytes,20,rep,name=view_work,json=viewWork,proto3" json:"view_work,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -516,6 +518,13 @@ func (x *RangeState) GetRetriedResults() []byte {
 func (x *RangeState) GetRange() *RangeDescriptor {
 	if x != nil {
 		return x.Range
+	}
+	return nil
+}
+
+func (x *RangeState) GetLateItems() map[uint32][]byte {
+	if x != nil {
+		return x.LateItems
 	}
 	return nil
 }
@@ -914,7 +923,7 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\fLayoutChange\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12!\n" +
 	"\fbase_version\x18\x02 \x01(\x04R\vbaseVersion\x120\n" +
-	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\x82\x05\n" +
+	"\x06layout\x18\x03 \x01(\v2\x18.flotilla.peer.v1.LayoutR\x06layout\"\x8c\x06\n" +
 	"\n" +
 	"RangeState\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x1a\n" +
@@ -927,11 +936,16 @@ const file_flotilla_peer_v1_stored_proto_rawDesc = "" +
 	"\x06outbox\x18\b \x03(\v2\x1d.flotilla.peer.v1.OutboxBatchR\x06outbox\x12'\n" +
 	"\x0fretried_results\x18\t \x01(\fR\x0eretriedResults\x127\n" +
 	"\x05range\x18\n" +
-	" \x01(\v2!.flotilla.peer.v1.RangeDescriptorR\x05range\x12G\n" +
+	" \x01(\v2!.flotilla.peer.v1.RangeDescriptorR\x05range\x12J\n" +
+	"\n" +
+	"late_items\x18\v \x03(\v2+.flotilla.peer.v1.RangeState.LateItemsEntryR\tlateItems\x12G\n" +
 	"\tview_work\x18\x14 \x03(\v2*.flotilla.peer.v1.RangeState.ViewWorkEntryR\bviewWork\x1a@\n" +
 	"\x12DroppedTablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aW\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a<\n" +
+	"\x0eLateItemsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aW\n" +
 	"\rViewWorkEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x120\n" +
 	"\x05value\x18\x02 \x01(\v2\x1a.flotilla.peer.v1.ViewWorkR\x05value:\x028\x01\"Q\n" +
@@ -972,7 +986,7 @@ func file_flotilla_peer_v1_stored_proto_rawDescGZIP() []byte {
 	return file_flotilla_peer_v1_stored_proto_rawDescData
 }
 
-var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_flotilla_peer_v1_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	(*Identity)(nil),        // 0: flotilla.peer.v1.Identity
 	(*Metadata)(nil),        // 1: flotilla.peer.v1.Metadata
@@ -987,28 +1001,30 @@ var file_flotilla_peer_v1_stored_proto_goTypes = []any{
 	(*Tidy)(nil),            // 10: flotilla.peer.v1.Tidy
 	(*Hash)(nil),            // 11: flotilla.peer.v1.Hash
 	nil,                     // 12: flotilla.peer.v1.RangeState.DroppedTablesEntry
-	nil,                     // 13: flotilla.peer.v1.RangeState.ViewWorkEntry
-	(*Layout)(nil),          // 14: flotilla.peer.v1.Layout
-	(*RangeDescriptor)(nil), // 15: flotilla.peer.v1.RangeDescriptor
+	nil,                     // 13: flotilla.peer.v1.RangeState.LateItemsEntry
+	nil,                     // 14: flotilla.peer.v1.RangeState.ViewWorkEntry
+	(*Layout)(nil),          // 15: flotilla.peer.v1.Layout
+	(*RangeDescriptor)(nil), // 16: flotilla.peer.v1.RangeDescriptor
 }
 var file_flotilla_peer_v1_stored_proto_depIdxs = []int32{
-	14, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
-	14, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
+	15, // 0: flotilla.peer.v1.Identity.genesis:type_name -> flotilla.peer.v1.Layout
+	15, // 1: flotilla.peer.v1.Metadata.layout:type_name -> flotilla.peer.v1.Layout
 	3,  // 2: flotilla.peer.v1.MetadataCommand.schema_change:type_name -> flotilla.peer.v1.SchemaChange
 	11, // 3: flotilla.peer.v1.MetadataCommand.hash:type_name -> flotilla.peer.v1.Hash
 	4,  // 4: flotilla.peer.v1.MetadataCommand.layout_change:type_name -> flotilla.peer.v1.LayoutChange
-	14, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
+	15, // 5: flotilla.peer.v1.LayoutChange.layout:type_name -> flotilla.peer.v1.Layout
 	12, // 6: flotilla.peer.v1.RangeState.dropped_tables:type_name -> flotilla.peer.v1.RangeState.DroppedTablesEntry
 	7,  // 7: flotilla.peer.v1.RangeState.outbox:type_name -> flotilla.peer.v1.OutboxBatch
-	15, // 8: flotilla.peer.v1.RangeState.range:type_name -> flotilla.peer.v1.RangeDescriptor
-	13, // 9: flotilla.peer.v1.RangeState.view_work:type_name -> flotilla.peer.v1.RangeState.ViewWorkEntry
-	8,  // 10: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
-	6,  // 11: flotilla.peer.v1.RangeState.ViewWorkEntry.value:type_name -> flotilla.peer.v1.ViewWork
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	16, // 8: flotilla.peer.v1.RangeState.range:type_name -> flotilla.peer.v1.RangeDescriptor
+	13, // 9: flotilla.peer.v1.RangeState.late_items:type_name -> flotilla.peer.v1.RangeState.LateItemsEntry
+	14, // 10: flotilla.peer.v1.RangeState.view_work:type_name -> flotilla.peer.v1.RangeState.ViewWorkEntry
+	8,  // 11: flotilla.peer.v1.OutboxBatch.items:type_name -> flotilla.peer.v1.OutboxItem
+	6,  // 12: flotilla.peer.v1.RangeState.ViewWorkEntry.value:type_name -> flotilla.peer.v1.ViewWork
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_flotilla_peer_v1_stored_proto_init() }
@@ -1029,7 +1045,7 @@ func file_flotilla_peer_v1_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_flotilla_peer_v1_stored_proto_rawDesc), len(file_flotilla_peer_v1_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

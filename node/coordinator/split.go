@@ -9,6 +9,7 @@ import (
 	"flotilla/cql/partition"
 	"flotilla/node/command"
 	"flotilla/node/link"
+	"flotilla/node/ring"
 	"flotilla/raftgroup"
 )
 
@@ -21,23 +22,31 @@ type split struct {
 // divide returns ranges with the split made, or nil if it does not follow on what they show.
 func (s split) divide(ranges []*peerpb.Range) []*peerpb.Range {
 	i := slices.IndexFunc(ranges, func(r *peerpb.Range) bool { return r.Id == uint64(s.parent) })
-	if i < 0 || ranges[i].Start != s.child.Start {
+	if i < 0 {
 		return nil
 	}
 	parent := ranges[i]
-	return slices.Concat(ranges[:i], []*peerpb.Range{
+	rest, ok := ring.Rest(ring.Span(parent), s.child)
+	if !ok {
+		return nil
+	}
+	halves := []*peerpb.Range{
 		{Id: s.child.Id, Start: s.child.Start, End: s.child.End, Replicas: parent.Replicas},
-		{Id: parent.Id, Start: s.child.End, End: parent.End, Replicas: parent.Replicas, Learners: parent.Learners},
-	}, ranges[i+1:])
+		{Id: parent.Id, Start: int64(rest.Start), End: int64(rest.End), Replicas: parent.Replicas, Learners: parent.Learners},
+	}
+	ring.SortRanges(halves)
+	return slices.Concat(ranges[:i], halves, ranges[i+1:])
 }
 
 // LearnSplit makes requests follow a committed split that the layout may not show yet.
 func (c *Coordinator) LearnSplit(parent raftgroup.GroupID, child *peerpb.ChildRange) {
 	c.routing.Lock()
 	defer c.routing.Unlock()
-	if r := c.table.Load().byGroup[parent]; r != nil && r.span.Start == token.Token(child.Start) {
-		c.splits = append(c.splits, split{parent, child})
-		c.route()
+	if r := c.table.Load().byGroup[parent]; r != nil {
+		if _, follows := ring.Rest(r.span, child); follows {
+			c.splits = append(c.splits, split{parent, child})
+			c.route()
+		}
 	}
 }
 

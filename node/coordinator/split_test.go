@@ -102,6 +102,17 @@ func TestWritesFollowASplit(t *testing.T) {
 	}
 }
 
+func TestAChildMayTakeTheUpperSide(t *testing.T) {
+	afterSplit(t, func(c *Coordinator, _, _ *half) {
+		for range 2 {
+			c.LearnSplit(2, &peerpb.ChildRange{Id: 3, Start: 6, End: 10})
+		}
+		if lower, upper := c.routeOf(6), c.routeOf(7); lower.group != 2 || lower.span.End != 6 || upper.group != 3 || len(c.splits) != 1 {
+			t.Errorf("the routes are %+v and %+v", lower, upper)
+		}
+	})
+}
+
 func TestScansFollowASplit(t *testing.T) {
 	for limit, want := range map[int][]int64{0: {3, 4, 5, 6, 7}, 1: {3}, 2: {3, 4}, 3: {3, 4, 5}} {
 		afterSplit(t, func(c *Coordinator, _, _ *half) {

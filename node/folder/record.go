@@ -1,10 +1,12 @@
 package folder
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 
@@ -54,18 +56,24 @@ func WriteRecord(path string, message proto.Message) error {
 	if err != nil {
 		return err
 	}
-	staged, err := os.OpenFile(path+".new", os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
-	if err != nil {
+	staged := path + ".new"
+	if err = WriteSynced(staged, bytes.NewReader(record)); err != nil {
 		return err
 	}
-	_, err = staged.Write(record)
-	if err = errors.Join(err, staged.Sync(), staged.Close()); err != nil {
-		return err
-	}
-	if err = os.Rename(staged.Name(), path); err != nil {
+	if err = os.Rename(staged, path); err != nil {
 		return err
 	}
 	return SyncDir(filepath.Dir(path))
+}
+
+// WriteSynced writes a file in place, and syncs it.
+func WriteSynced(path string, content io.Reader) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Sync(), file.Close())
 }
 
 // SyncDir makes the names in a directory durable.

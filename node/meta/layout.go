@@ -1,7 +1,6 @@
 package meta
 
 import (
-	"cmp"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"flotilla/api/peerpb"
 	"flotilla/node/folder"
+	"flotilla/node/ring"
 )
 
 // Layout returns the members and the ranges, which the caller must not change. It is one atomic load.
@@ -38,7 +38,8 @@ func (s *State) applyLayout(change *peerpb.LayoutChange) (committed bool) {
 	if before, after := s.record.Layout, change.Layout; before.Version == change.BaseVersion {
 		ranges := byID(before.Ranges)
 		maps.Copy(ranges, byID(after.Ranges))
-		after.Ranges = slices.SortedFunc(maps.Values(ranges), func(a, b *peerpb.Range) int { return cmp.Compare(a.End, b.End) })
+		after.Ranges = slices.Collect(maps.Values(ranges))
+		ring.SortRanges(after.Ranges)
 		s.record.Layout = after
 		s.remember(change.Id)
 	}

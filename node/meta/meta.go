@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -219,8 +220,13 @@ type snapshot struct {
 func (s snapshot) Position() raftgroup.Position { return s.position }
 func (snapshot) Close() error                   { return nil }
 
-// Check implements raftgroup.StateMachine.
-func (s *State) Check(staged string) error { return folder.ReadRecord(staged, new(peerpb.Metadata)) }
+// Stage implements raftgroup.StateMachine.
+func (s *State) Stage(path string, snapshot io.Reader) error {
+	if err := folder.WriteSynced(path, snapshot); err != nil {
+		return err
+	}
+	return folder.ReadRecord(path, new(peerpb.Metadata))
+}
 
 // Install implements raftgroup.StateMachine.
 func (s *State) Install(staged string) error {

@@ -53,8 +53,11 @@ func (s *applyScratch) keep(table *schema.Table) {
 // apply is deterministic: it reads the entry and the range's own state, and never a clock or the catalog.
 func (r *Replica) apply(entry *raftgroup.Entry) {
 	for _, encoded := range entry.Commands {
-		if kind, body := command.Open(encoded); kind == command.Split {
+		switch kind, body := command.Open(encoded); kind { // neither can be done inside a batch
+		case command.Split:
 			r.applySplit(body, entry)
+		case command.InstallTables:
+			r.finishUndoneDrops(entry.Stopping, body)
 		}
 	}
 	r.rows.Begin()
@@ -202,29 +205,6 @@ func (s *tableSet) find(ref partition.TableRef, acceptOlder bool) (*schema.Table
 	return table, nil
 }
 
-func (r *Replica) applyInstall(body []byte) {
-	var install peerpb.InstallTables
-	mustDecode(install.UnmarshalVT(body))
-	if install.FromVersion != uint64(r.state.tables.version) {
-		return
-	}
-	tables, err := r.state.tables.with(install.ToVersion, install.Tables, install.Dropped...)
-	mustDecode(err)
-	for _, id := range install.Dropped {
-		r.state.dropped[id] = int64(r.state.time)
-	}
-	for id := range r.state.dropped {
-		if table := schema.TableID(id); tables.byID[table].Table != nil { // undropped
-			delete(r.state.dropped, id)
-			r.startSweep(table) // the drop may have cut one short
-		}
-	}
-	before := r.state.tables
-	r.state.tables = tables
-	r.reviseViewWork(before)
-	r.dropColumns(before, tables)
-}
-
 func (r *Replica) applyTidy(body []byte) {
 	var tidy peerpb.Tidy
 	mustDecode(tidy.UnmarshalVT(body))
@@ -238,6 +218,7 @@ func (r *Replica) applyTidy(body []byte) {
 	}
 	for _, id := range tidy.PurgedTables {
 		delete(r.state.dropped, id)
+		delete(r.state.lateItems, id)
 		r.rows.DropTable(schema.TableID(id))
 	}
 }

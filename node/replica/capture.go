@@ -46,9 +46,7 @@ func (r *Replica) HoldBatches(ctx context.Context, span token.Span) (*Hold, erro
 	h.End = sync.OnceFunc(func() { r.holds.Add(-1) })
 	time.AfterFunc(longestHold, h.End)
 	// The batches that are on their way come before this in the log.
-	err := await(ctx, func(done func(error)) {
-		r.Group().Propose(command.New(command.Tidy, new(peerpb.Tidy)), func(_ any, err error) { done(err) })
-	})
+	err := r.commit(ctx, Tick())
 	for ; err == nil && !h.drained(); err = ctx.Err() {
 		time.Sleep(drainPoll)
 	}
@@ -133,6 +131,11 @@ func (r *Replica) holdsBack(encoded []byte) bool {
 	}
 	header, _ := command.CutHeader(body)
 	return header.Flags&command.Logged != 0
+}
+
+// commit proposes a command, and waits until it is applied here.
+func (r *Replica) commit(ctx context.Context, encoded []byte) error {
+	return await(ctx, func(done func(error)) { r.Group().Propose(encoded, func(_ any, err error) { done(err) }) })
 }
 
 func await(ctx context.Context, start func(done func(error))) error {

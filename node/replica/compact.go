@@ -26,25 +26,6 @@ func (r *Replica) tickIfDue() {
 	}
 }
 
-// dropColumns has storage remove the cells of the columns that a change of descriptors takes away.
-func (r *Replica) dropColumns(before, after *tableSet) {
-	for id, old := range before.byID {
-		table := after.byID[id].Table
-		if table == nil || table == old.Table {
-			continue
-		}
-		var dropped []schema.ColumnID
-		for _, column := range old.Columns {
-			if table.ColumnByID(column.ID) == nil {
-				dropped = append(dropped, column.ID)
-			}
-		}
-		if len(dropped) > 0 {
-			r.rows.DropColumns(id, dropped)
-		}
-	}
-}
-
 // Compact flushes, merges all the runs of the given tables (or of every table, given nil), and rewrites the file.
 func (r *Replica) Compact(ctx context.Context, tables []schema.TableID) error {
 	if err := r.rows.Flush(); err != nil {

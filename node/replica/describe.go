@@ -12,3 +12,8 @@ func (r *Replica) TableStats(id schema.TableID) storage.TableStats { return r.ro
 func (r *Replica) Background() (running, due []storage.Task) {
 	return r.rows.Tasks(), r.rows.DueMerges()
 }
+
+// IndexStats describes an index here.
+func (r *Replica) IndexStats(table *schema.Table, index *schema.Index) (storage.IndexStats, error) {
+	return r.rows.IndexStats(table, index)
+}

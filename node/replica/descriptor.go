@@ -5,7 +5,6 @@ import (
 	"flotilla/api/token"
 	"flotilla/cql/partition"
 	"flotilla/node/link"
-	"flotilla/raftgroup"
 )
 
 // Descriptor is what a range says of itself. Its leader publishes it to the layout.
@@ -13,8 +12,8 @@ type Descriptor struct {
 	Span token.Span
 	// Epoch is raised by every split, in both halves.
 	Epoch uint64
-	// Child is the range that took the rest of the span at the last split.
-	Child raftgroup.GroupID
+	// Children are what its own splits gave away, in order. The caller must not change them.
+	Children []*peerpb.ChildRange
 	// Splitting is set while a split is under way. No change of membership starts then.
 	Splitting bool
 }
@@ -22,9 +21,7 @@ type Descriptor struct {
 // Descriptor describes the range as of the last command applied.
 func (r *Replica) Descriptor() Descriptor {
 	stored := r.descriptor.Load()
-	return Descriptor{
-		Span: spanOf(stored), Epoch: stored.Epoch, Child: raftgroup.GroupID(stored.LastChild.GetId()), Splitting: r.splitting.Load(),
-	}
+	return Descriptor{Span: spanOf(stored), Epoch: stored.Epoch, Children: stored.Children, Splitting: r.splitting.Load()}
 }
 
 // Span returns the range's tokens. A split narrows it before any row leaves, so rows that were read before a call
@@ -37,7 +34,11 @@ func spanOf(d *peerpb.RangeDescriptor) token.Span {
 
 // lastChild tells a coordinator of a split that the layout may not show yet.
 func (r *Replica) lastChild() []byte {
-	encoded, err := r.descriptor.Load().LastChild.MarshalVT()
+	children := r.descriptor.Load().Children
+	if len(children) == 0 {
+		return nil
+	}
+	encoded, err := children[len(children)-1].MarshalVT()
 	mustDecode(err)
 	return encoded
 }

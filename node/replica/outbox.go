@@ -82,7 +82,8 @@ func (r *Replica) applyDelivery(items []byte) *result {
 		switch table, refusal := r.state.tables.find(mutation.Table, true); {
 		case refusal == tooEarlyResult:
 			outcome = refusal
-		case refusal != nil: // the item came before its table's DROP or TRUNCATE
+		case refusal != nil:
+			r.keepLateItem(mutation.Table.ID, asOf, encoded[:len(encoded)-len(rest)])
 		case !r.Span().Contains(mutation.Token):
 			r.owe(table, mutation.Token, encoded[:len(encoded)-len(rest)], asOf)
 		default:

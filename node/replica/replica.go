@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -186,10 +187,6 @@ func (m *machine) Durable() raftgroup.Position  { return *m.durable.Load() }
 func (m *machine) Flush() error                 { return (*Replica)(m).Flush() }
 
 func (m *machine) OpenSnapshot() (raftgroup.Snapshot, error) {
-	// The receiver would refuse a damaged file, and be sent it again for ever.
-	if err := m.rows.Scrub(); err != nil {
-		return nil, err
-	}
 	file, err := m.rows.Snapshot()
 	if err != nil {
 		return nil, err
@@ -197,10 +194,7 @@ func (m *machine) OpenSnapshot() (raftgroup.Snapshot, error) {
 	return snapshot{file}, nil
 }
 
-func (m *machine) Check(staged string) error {
-	_, err := storage.Verify(staged)
-	return err
-}
+func (m *machine) Stage(path string, snapshot io.Reader) error { return storage.Stage(path, snapshot) }
 
 func (m *machine) Install(staged string) error {
 	r := (*Replica)(m)
@@ -219,4 +213,3 @@ func (m *machine) Install(staged string) error {
 type snapshot struct{ *storage.Snapshot }
 
 func (s snapshot) Position() raftgroup.Position { return positionOf(s.State) }
-func (s snapshot) Size() int64                  { return s.Snapshot.Size }

@@ -5,23 +5,28 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/node/command"
+	"flotilla/node/ring"
 	"flotilla/raftgroup"
 	"flotilla/storage"
 )
 
-// A committed split cannot be refused, so one that finds the disk full waits for room.
-const splitRetryDelay = 500 * time.Millisecond
+const spaceRetryDelay = 500 * time.Millisecond
 
 // StoredBytes returns the size of the flushed rows.
 func (r *Replica) StoredBytes() int64 { return r.rows.StoredBytes() }
 
 // Middle returns the token that best halves the range, and the bytes on its lighter side.
 func (r *Replica) Middle() (at token.Token, lighterBytes int64) { return r.rows.Middle(r.Span()) }
+
+// LighterSide returns the side of a token that is the quicker to copy.
+func (r *Replica) LighterSide(at token.Token) token.Span { return r.rows.LighterSide(r.Span(), at) }
 
 // BeginSplit sets Descriptor.Splitting until end is called. It fails if that is already set.
 func (r *Replica) BeginSplit() (end func(), ok bool) {
@@ -35,21 +40,19 @@ func (r *Replica) BeginSplit() (end func(), ok bool) {
 	}, true
 }
 
-// PrepareSplit copies the halves of the file until ctx ends, and returns the bytes that are left to copy.
-func (r *Replica) PrepareSplit(ctx context.Context, at token.Token) (leftBytes int64, err error) {
+// PrepareSplit copies a child's rows until ctx ends, and returns the bytes that are left to copy.
+func (r *Replica) PrepareSplit(ctx context.Context, child *peerpb.ChildRange) (leftBytes int64, err error) {
 	if r.failed.Load() || r.applied.Load() == 0 {
 		return 0, errors.New("the replica is waiting for a snapshot")
 	}
-	return r.rows.PrepareSplit(ctx, at)
+	return r.rows.PrepareSplit(ctx, ring.ChildSpan(child))
 }
 
-// ProposeSplit gives the tokens up to at to a new range, unless the range has split since an epoch: the layout can
-// follow only one split at a time. Descriptor tells afterwards whether it did.
-func (r *Replica) ProposeSplit(epoch uint64, at token.Token, child raftgroup.GroupID) error {
-	split := &peerpb.Split{Epoch: epoch, Token: int64(at), ChildId: uint64(child), Proposer: string(r.config.Self)}
-	done := make(chan error, 1)
-	r.Group().Propose(command.New(command.Split, split), func(_ any, err error) { done <- err })
-	return <-done
+// ProposeSplit makes a child, and reports whether it did. It does not if the range has split since an epoch.
+func (r *Replica) ProposeSplit(ctx context.Context, epoch uint64, child *peerpb.ChildRange) bool {
+	split := command.New(command.Split, &peerpb.Split{Epoch: epoch, Child: child, Proposer: string(r.config.Self)})
+	return r.commit(ctx, split) == nil &&
+		slices.ContainsFunc(r.descriptor.Load().Children, func(made *peerpb.ChildRange) bool { return made.Id == child.Id })
 }
 
 // applySplit runs before the other commands of its entry, as a file cannot be divided inside a batch. So both halves
@@ -58,25 +61,26 @@ func (r *Replica) applySplit(body []byte, entry *raftgroup.Entry) {
 	var split peerpb.Split
 	mustDecode(split.UnmarshalVT(body))
 	old, members := r.descriptor.Load(), entry.Position.Configuration()
-	if r.failed.Load() || split.Epoch != old.Epoch || len(members.Nonvoters) > 0 || split.Token <= old.Start || split.Token >= old.End {
+	rest, fits := ring.Rest(spanOf(old), split.Child)
+	if r.failed.Load() || split.Epoch != old.Epoch || len(members.Nonvoters) > 0 || !fits {
 		return
 	}
 	if entry.Local {
 		// This tells the followers of the commit. They would otherwise split only after this replica has.
 		r.Group().WaitReplicated(entry.Index, func(error) {})
 	}
-	child := &peerpb.RangeDescriptor{Start: old.Start, End: split.Token, Epoch: old.Epoch + 1}
+	child := &peerpb.RangeDescriptor{Start: split.Child.Start, End: split.Child.End, Epoch: old.Epoch + 1}
 	for _, id := range members.Voters {
 		child.Founders = append(child.Founders, string(id))
 	}
 	kept := &peerpb.RangeDescriptor{
-		Start: split.Token, End: old.End, Epoch: old.Epoch + 1, Founders: old.Founders,
-		LastChild: &peerpb.ChildRange{Id: split.ChildId, Start: child.Start, End: child.End},
+		Start: int64(rest.Start), End: int64(rest.End), Epoch: old.Epoch + 1, Founders: old.Founders,
+		Children: append(slices.Clip(old.Children), split.Child),
 	}
 	division := storage.Split{
-		At: token.Token(split.Token),
+		Kept: rest, Child: spanOf(child),
 		HandOver: func(move func(path string) error) error {
-			err := r.config.StartChild(kept.LastChild, raftgroup.NodeID(split.Proposer), unlessThere(move))
+			err := r.config.StartChild(split.Child, raftgroup.NodeID(split.Proposer), unlessThere(move))
 			if err == nil {
 				r.describe(kept)
 			}
@@ -85,12 +89,10 @@ func (r *Replica) applySplit(body []byte, entry *raftgroup.Entry) {
 	}
 	division.KeptState, division.ChildState = r.dividedStates(kept, child)
 	began := time.Now()
-	if err := r.divide(entry.Stopping, division); err != nil {
-		r.failed.Store(true) // storage reports the cause
-		return
+	if r.insist(entry.Stopping, "split", func() error { return r.rows.Split(entry.Stopping, division) }) {
+		r.config.Logger.Info("split", "child", split.Child.Id, "start", child.Start, "end", child.End, "took", time.Since(began).Round(time.Millisecond))
+		r.config.Wake()
 	}
-	r.config.Logger.Info("split", "child", split.ChildId, "token", split.Token, "took", time.Since(began).Round(time.Millisecond))
-	r.config.Wake()
 }
 
 // unlessThere spares a child that was made before a crash, and may have taken writes since.
@@ -125,18 +127,21 @@ func (r *Replica) describe(descriptor *peerpb.RangeDescriptor) {
 	r.publish()
 }
 
-func (r *Replica) divide(stopping context.Context, division storage.Split) error {
+// insist does the work on the file that a committed command needs, and reports whether it succeeded. The command cannot
+// be refused, so a full disk is waited out.
+func (r *Replica) insist(stopping context.Context, what string, work func() error) bool {
 	for warned := false; ; warned = true {
-		err := r.rows.Split(stopping, division)
+		err := work()
+		if err == nil {
+			return true
+		}
 		if !errors.Is(err, storage.ErrNoSpace) || r.rows.Err() != nil {
-			return err
+			r.failed.Store(true) // storage reports the cause
+			return false
 		}
 		if !warned {
-			r.config.Logger.Error("the range must split, and this replica waits until the disk has room", "error", err)
+			r.config.Logger.Error("the range must "+what+", and this replica waits until the disk has room", "error", err)
 		}
-		select {
-		case <-time.After(splitRetryDelay):
-		case <-stopping.Done():
-		}
+		pause.For(stopping, spaceRetryDelay)
 	}
 }

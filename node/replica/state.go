@@ -2,15 +2,12 @@ package replica
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"flotilla/api/peerpb"
 	"flotilla/cql/partition"
-	"flotilla/cql/schema"
-	"flotilla/cql/view"
 	"flotilla/raftgroup"
 )
 
@@ -21,42 +18,15 @@ type state struct {
 	position   raftgroup.Position
 	descriptor *peerpb.RangeDescriptor // replaced, never changed
 	// time is that of the last command. Each command gets a later one.
-	time     partition.Micros
-	tables   *tableSet
-	dropped  map[uint32]int64 // table id to the time of its drop
-	results  results
-	retried  results // of writes that carry a client's id
-	outbox   outbox
-	viewWork map[uint32]*peerpb.ViewWork // its entries are replaced, never changed
-}
-
-// tableSet is a range's descriptors at one catalog version. It never changes once it is shared.
-type tableSet struct {
-	version schema.Version
-	byID    map[schema.TableID]installedTable
-	views   map[schema.TableID][]*view.View // by the id of their table
-}
-
-type installedTable struct {
-	*schema.Table
-	encoded []byte
-}
-
-// with returns the set at a later version, with the given descriptors added or replaced, and some dropped.
-func (s *tableSet) with(version uint64, encoded [][]byte, dropped ...uint32) (*tableSet, error) {
-	next := &tableSet{version: schema.Version(version), byID: map[schema.TableID]installedTable{}}
-	maps.Copy(next.byID, s.byID)
-	for _, descriptor := range encoded {
-		table := new(schema.Table)
-		if err := json.Unmarshal(descriptor, table); err != nil {
-			return nil, err
-		}
-		next.byID[table.ID] = installedTable{table, descriptor}
-	}
-	for _, id := range dropped {
-		delete(next.byID, schema.TableID(id))
-	}
-	return next, next.findViews()
+	time    partition.Micros
+	tables  *tableSet
+	dropped map[uint32]int64 // table id to the time of its drop
+	// lateItems has, by dropped table, the outbox items that arrived after the drop, as the body of a Deliver.
+	lateItems map[uint32][]byte
+	results   results
+	retried   results // of writes that carry a client's id
+	outbox    outbox
+	viewWork  map[uint32]*peerpb.ViewWork // its entries are replaced, never changed
 }
 
 func (r *Replica) checkpoint() []byte {
@@ -76,6 +46,7 @@ func (s *state) message() *peerpb.RangeState {
 		Time:           int64(s.time),
 		SchemaVersion:  uint64(s.tables.version),
 		DroppedTables:  maps.Clone(s.dropped),
+		LateItems:      maps.Clone(s.lateItems),
 		Results:        s.results.encode(),
 		RetriedResults: s.retried.encode(),
 		ViewWork:       maps.Clone(s.viewWork),
@@ -111,11 +82,13 @@ func (r *Replica) restore() error {
 		time:       partition.Micros(stored.Time),
 		tables:     tables,
 		dropped:    map[uint32]int64{},
+		lateItems:  map[uint32][]byte{},
 		viewWork:   map[uint32]*peerpb.ViewWork{},
 		results:    decodeResults(stored.Results),
 		retried:    decodeResults(stored.RetriedResults),
 	}
 	maps.Copy(r.state.dropped, stored.DroppedTables)
+	maps.Copy(r.state.lateItems, stored.LateItems)
 	maps.Copy(r.state.viewWork, stored.ViewWork)
 	for _, batch := range stored.Outbox {
 		r.state.outbox.add(batch)

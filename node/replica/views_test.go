@@ -70,7 +70,7 @@ func (b *bench) apply(encoded []byte) *result {
 	b.now, b.index = b.now+1, b.index+1
 	results := make([]any, 1)
 	for _, r := range b.replicas {
-		r.apply(&raftgroup.Entry{Index: b.index, Time: int64(b.now), Commands: [][]byte{encoded}, Results: results})
+		r.apply(&raftgroup.Entry{Index: b.index, Time: int64(b.now), Commands: [][]byte{encoded}, Results: results, Stopping: b.Context()})
 	}
 	b.now = b.state().time
 	outcome, _ := results[0].(*result)

@@ -44,29 +44,35 @@ func sameNodes(a, b []string) bool {
 	return len(a) == len(b) && !slices.ContainsFunc(a, func(id string) bool { return !slices.Contains(b, id) })
 }
 
-// Publish enters what a range's leader says of it, unless the layout knows better. If the range has split, child
-// gets the rest of its span and the replicas that it had before, which include all of the child's founders.
-func Publish(layout *peerpb.Layout, said *peerpb.Range, child uint64) {
+// Publish enters what a range's leader says of it, unless the layout knows better. children are from all of its splits.
+func Publish(layout *peerpb.Layout, said *peerpb.Range, children []*peerpb.ChildRange) {
 	r := Group(layout, said.Id)
 	if r == nil {
 		return // it is a child, and its parent's leader has yet to publish
 	}
-	if said.Epoch > r.Epoch {
-		rest := &peerpb.Range{
-			Id: child, Start: said.End, End: r.End, Epoch: said.Epoch,
-			Replicas: slices.Clone(r.Replicas), Learners: slices.Clone(r.Learners), Target: slices.Clone(r.Target),
-		}
-		if said.End == r.End {
-			rest.Start, rest.End = r.Start, said.Start
-		}
-		r.Start, r.End, r.Epoch = said.Start, said.End, said.Epoch
-		layout.Ranges = append(layout.Ranges, rest)
-		slices.SortFunc(layout.Ranges, func(a, b *peerpb.Range) int { return cmp.Compare(a.End, b.End) })
+	for r.Epoch < said.Epoch {
+		split(layout, r, children[len(children)-int(said.Epoch-r.Epoch)])
 	}
 	// The term comes first, as a recovered group may have gone back to an earlier index.
 	if cmp.Or(cmp.Compare(said.Term, r.Term), cmp.Compare(said.ConfigurationIndex, r.ConfigurationIndex)) > 0 {
 		r.Replicas, r.Learners, r.Term, r.ConfigurationIndex = said.Replicas, said.Learners, said.Term, said.ConfigurationIndex
 	}
+}
+
+// split gives a child the replicas that its parent had before, which include all of the child's founders.
+func split(layout *peerpb.Layout, parent *peerpb.Range, child *peerpb.ChildRange) {
+	rest, _ := Rest(Span(parent), child)
+	parent.Start, parent.End, parent.Epoch = int64(rest.Start), int64(rest.End), parent.Epoch+1
+	layout.Ranges = append(layout.Ranges, &peerpb.Range{
+		Id: child.Id, Start: child.Start, End: child.End, Epoch: parent.Epoch,
+		Replicas: slices.Clone(parent.Replicas), Learners: slices.Clone(parent.Learners), Target: slices.Clone(parent.Target),
+	})
+	SortRanges(layout.Ranges)
+}
+
+// SortRanges puts ranges in ring order.
+func SortRanges(ranges []*peerpb.Range) {
+	slices.SortFunc(ranges, func(a, b *peerpb.Range) int { return cmp.Compare(a.End, b.End) })
 }
 
 // Knows tells whether the layout's entry for a range already holds all that its leader says.

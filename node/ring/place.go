@@ -76,7 +76,7 @@ func afterSplits(layout *peerpb.Layout) *peerpb.Layout {
 	future := proto.CloneOf(layout)
 	for i, t := range UncutTokens(layout) {
 		r := future.Ranges[New(future.Ranges).Find(t)]
-		Publish(future, &peerpb.Range{Id: r.Id, Start: int64(t), End: r.End, Epoch: r.Epoch + 1}, future.NextRangeId+uint64(i))
+		split(future, r, &peerpb.ChildRange{Id: future.NextRangeId + uint64(i), Start: r.Start, End: int64(t)})
 	}
 	return future
 }

@@ -69,7 +69,7 @@ func (m *model) settle() {
 		}
 		for _, t := range UncutTokens(m.Layout) {
 			r := m.Ranges[New(m.Ranges).Find(t)]
-			Publish(m.Layout, &peerpb.Range{Id: r.Id, Start: int64(t), End: r.End, Epoch: r.Epoch + 1}, m.NextRangeId)
+			split(m.Layout, r, &peerpb.ChildRange{Id: m.NextRangeId, Start: int64(t), End: r.End})
 			m.NextRangeId++
 			break // one at a time, so that plans are made between splits too
 		}
@@ -269,7 +269,7 @@ func TestAStaleLeaderPublishesNothing(t *testing.T) {
 		taken       bool
 	}{{5, 10, true}, {5, 9, false}, {4, 11, false}, {Leap, 3, true}} {
 		replicas := []string{fmt.Sprint(said)}
-		Publish(m.Layout, &peerpb.Range{Id: r.Id, Replicas: replicas, Term: said.term, ConfigurationIndex: said.index}, 0)
+		Publish(m.Layout, &peerpb.Range{Id: r.Id, Replicas: replicas, Term: said.term, ConfigurationIndex: said.index}, nil)
 		if slices.Equal(r.Replicas, replicas) != said.taken {
 			t.Errorf("after %+v: %v", said, r)
 		}

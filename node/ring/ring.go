@@ -46,6 +46,23 @@ func Span(r *peerpb.Range) token.Span {
 	return token.Span{Start: token.Token(r.Start), End: token.Token(r.End)}
 }
 
+// ChildSpan returns the tokens that a split gives away.
+func ChildSpan(child *peerpb.ChildRange) token.Span {
+	return token.Span{Start: token.Token(child.Start), End: token.Token(child.End)}
+}
+
+// Rest returns what a split leaves of a span. It fails unless the child is at just one end of that.
+func Rest(whole token.Span, child *peerpb.ChildRange) (rest token.Span, ok bool) {
+	taken := ChildSpan(child)
+	switch {
+	case taken.Start == whole.Start:
+		rest = token.Span{Start: taken.End, End: whole.End}
+	case taken.End == whole.End:
+		rest = token.Span{Start: whole.Start, End: taken.Start}
+	}
+	return rest, !rest.Empty() && !taken.Empty()
+}
+
 // Share returns the part of the ring that a range covers, from 0 to 1.
 func Share(r *peerpb.Range) float64 { return shareBetween(r.Start, r.End) }
 

@@ -3,10 +3,9 @@ package file
 import (
 	"bytes"
 	"fmt"
-	"io"
+	"iter"
 	"maps"
 	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -27,6 +26,22 @@ type Contents struct {
 	Trees map[schema.TableID]Tree
 	// Pieces are the vector indexes, in the order in which they were built.
 	Pieces []*Piece
+	// Shed are segments that are in no run, and only wait to be removed.
+	Shed []*run.Segment
+}
+
+func (c *Contents) segments() iter.Seq[*run.Segment] {
+	return func(yield func(*run.Segment) bool) {
+		for _, tree := range c.Trees {
+			for _, r := range tree.Runs {
+				for _, s := range r.Segments {
+					if !yield(s) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // Tree is one table's runs, newest first.
@@ -129,28 +144,8 @@ func (e *Edition) readContents() (contents Contents, err error) {
 	return contents, err
 }
 
-// Verify checks every checksum of the edition as the file now has it, even those that were checked before.
-func (e *Edition) Verify() (err error) {
-	defer Recover(&err, debug.SetPanicOnFault(true))
-	contents, err := e.readContents()
-	for _, tree := range contents.Trees {
-		for _, r := range tree.Runs {
-			for _, segment := range r.Segments {
-				segment.Verify(e)
-			}
-		}
-	}
-	for _, p := range contents.Pieces {
-		p.Index(e).Verify()
-	}
-	return err
-}
-
-// Size returns the number of bytes that WriteTo writes.
+// Size returns the bytes of the file that are in use or free for reuse.
 func (e *Edition) Size() int64 { return e.tx.Size() }
-
-// WriteTo writes a file that holds this edition.
-func (e *Edition) WriteTo(w io.Writer) (int64, error) { return e.tx.WriteTo(w) }
 
 // Change is one commit.
 type Change struct {
@@ -162,6 +157,8 @@ type Change struct {
 	Trees   map[schema.TableID]Tree
 	Added   []run.Built
 	Removed []*run.Segment
+	// Shed, unless nil, replaces the file's. A segment may leave its tree for there, and is Removed from there.
+	Shed []*run.Segment
 	// Pieces that no longer serve a run go without being listed.
 	AddedPieces   []BuiltPiece
 	RemovedPieces []*Piece
@@ -172,6 +169,9 @@ func (f *File) Commit(newest *Edition, change *Change) (*Edition, error) {
 	contents := newest.Contents
 	if change.Checkpoint {
 		contents.State, contents.Clock = change.State, change.Clock
+	}
+	if change.Shed != nil {
+		contents.Shed = change.Shed
 	}
 	contents.Trees = maps.Clone(contents.Trees)
 	for id, tree := range change.Trees {

@@ -139,22 +139,6 @@ func (f *File) open(path string) (edition *Edition, err error) {
 	return edition, nil
 }
 
-// Verify checks every checksum of a file that is not open, syncs it, and returns its state.
-func Verify(path string) (state []byte, err error) {
-	f, edition, err := OpenExisting(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() {
-		edition.Release()
-		err = errors.Join(err, f.Close())
-	}()
-	if err := edition.Verify(); err != nil {
-		return nil, err
-	}
-	return edition.State, f.handle.Sync()
-}
-
 // Close waits until every edition is released, and closes the file.
 func (f *File) Close() error {
 	if !f.wedged.Load() {

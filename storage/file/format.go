@@ -23,7 +23,8 @@ import (
 //
 //	name: | table: 4 | run: 8 | segment: 4 |
 //
-// bbolt rewrites a whole leaf to change one value in it, so each large value has a bucket to itself.
+// bbolt rewrites a whole leaf to change one value in it, so each large value has a bucket to itself. A segment that
+// the manifest does not list has been shed.
 const format = 1
 
 var (
@@ -32,6 +33,9 @@ var (
 	descriptorsBucket = []byte("descriptors")
 	segmentsBucket    = []byte("segments")
 	valueKey          = []byte("v")
+
+	// A Stream numbers them in this order.
+	buckets = [][]byte{manifestBucket, stateBucket, descriptorsBucket, segmentsBucket}
 )
 
 type manifest struct {
@@ -60,8 +64,10 @@ type descriptor struct {
 	FirstKeyBytes uint32
 }
 
+const segmentNameBytes = 16
+
 func segmentName(id run.ID, number uint32) []byte {
-	name := binary.BigEndian.AppendUint32(make([]byte, 0, 16), uint32(id.Table))
+	name := binary.BigEndian.AppendUint32(make([]byte, 0, segmentNameBytes), uint32(id.Table))
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(name, id.Number), number)
 }
 
@@ -83,11 +89,18 @@ func getSealed(tx *bolt.Tx, bucketName, name []byte) ([]byte, error) {
 	return bytes.Clone(sealed[:end]), nil
 }
 
-func initialize(tx *bolt.Tx) error {
-	for _, name := range [][]byte{manifestBucket, stateBucket, descriptorsBucket, segmentsBucket} {
+func createBuckets(tx *bolt.Tx) error {
+	for _, name := range buckets {
 		if _, err := tx.CreateBucket(name); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func initialize(tx *bolt.Tx) error {
+	if err := createBuckets(tx); err != nil {
+		return err
 	}
 	return writeChange(tx, &Change{Checkpoint: true}, &Contents{})
 }
@@ -138,11 +151,15 @@ func writeSegment(descriptors, segments *bolt.Bucket, s run.Built) error {
 	if err != nil {
 		return err
 	}
+	return errors.Join(putLarge(segments, name, s.Bytes), putSealed(descriptors, name, append(append(encoded, s.First...), s.Last...)))
+}
+
+func putLarge(segments *bolt.Bucket, name, value []byte) error {
 	bucket, err := segments.CreateBucket(name)
 	if err != nil {
 		return err
 	}
-	return errors.Join(bucket.Put(valueKey, s.Bytes), putSealed(descriptors, name, append(append(encoded, s.First...), s.Last...)))
+	return bucket.Put(valueKey, value)
 }
 
 func readContents(tx *bolt.Tx) (Contents, error) {
@@ -174,6 +191,9 @@ func readContents(tx *bolt.Tx) (Contents, error) {
 	}
 	for _, listed := range m.Pieces {
 		contents.Pieces = append(contents.Pieces, &Piece{PieceDescriptor: listed})
+	}
+	if contents.Shed, err = findShed(tx, &contents); err != nil {
+		return Contents{}, err
 	}
 	contents.State, err = getSealed(tx, stateBucket, valueKey)
 	return contents, err

@@ -92,11 +92,7 @@ func changePieces(segments *bolt.Bucket, change *Change, contents *Contents) err
 		if !p.Serves(contents.Trees) {
 			continue
 		}
-		bucket, err := segments.CreateBucket(p.name())
-		if err == nil {
-			err = bucket.Put(valueKey, p.Data)
-		}
-		if err != nil {
+		if err := putLarge(segments, p.name(), p.Data); err != nil {
 			return err
 		}
 		kept = append(kept, p.Piece)

@@ -7,10 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Freeing a gigabyte at once can hold up every sync on the disk for 300 ms. So a replaced file is left alone while a
-// split's new group elects its leader, and then freed in pieces.
+// Freeing a gigabyte at once can hold up every sync on the disk for 300 ms. So a replaced file is freed in pieces.
 const (
-	retireDelay     = time.Second
 	retireStepBytes = 8 << 20
 	retireStepDelay = 10 * time.Millisecond
 )
@@ -18,7 +16,6 @@ const (
 // Retire closes a file whose name another has taken, and frees its space. It waits for the last reader, and nothing
 // depends on how it ends.
 func (f *File) Retire() {
-	time.Sleep(retireDelay)
 	descriptor, err := unix.FcntlInt(f.handle.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	_ = f.Close()
 	if err != nil {

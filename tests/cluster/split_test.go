@@ -161,7 +161,7 @@ func TestCrashesInASplit(t *testing.T) {
 		createTables(t, session)
 		createFixedRows(t, session)
 		writes := new(load)
-		for i, point := range []string{storage.CrashDuringCopy, storage.CrashBeforeHandOver, storage.CrashBeforeReplace, storage.CrashAfterReplace} {
+		for i, point := range []string{storage.CrashDuringCopy, storage.CrashBeforeHandOver, storage.CrashBeforeNarrowing, storage.CrashAfterNarrowing} {
 			for range 100 {
 				writes.writeOne(session)
 			}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"maps"
 	"slices"
 
@@ -33,4 +34,34 @@ func (v *view) droppedColumns(table schema.TableID) []schema.ColumnID {
 		dropped = append(dropped, v.frozen.droppedColumns()[table]...)
 	}
 	return dropped
+}
+
+func (v *view) isDropped(table schema.TableID) bool {
+	return v.edition.Trees[table].Dropped || slices.Contains(v.active.droppedTables(), table) ||
+		v.frozen != nil && slices.Contains(v.frozen.droppedTables(), table)
+}
+
+// FinishDrops, outside a batch, lets a table or a column that was dropped be written again. It removes their old cells
+// now, as a later merge would take the new ones too. Its errors are as Split's.
+func (r *Range) FinishDrops(ctx context.Context, table *schema.Table) error {
+	tableDropped := func() bool {
+		v := r.view.Load()
+		return v.isDropped(table.ID) || v.isDropped(HeldID(table.ID))
+	}
+	isBack := func(id schema.ColumnID) bool { return table.ColumnByID(id) != nil }
+	if !tableDropped() && !slices.ContainsFunc(r.view.Load().droppedColumns(table.ID), isBack) {
+		return nil
+	}
+	err := r.Flush()
+	for err == nil && tableDropped() {
+		r.merging.Lock()
+		if err = r.Err(); err == nil {
+			_, err = r.stepMerge()
+		}
+		r.merging.Unlock()
+	}
+	if err == nil {
+		err = r.MergeAll(ctx, table.ID)
+	}
+	return r.failUnlessRepeatable(ctx, err)
 }
