@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	pb "flotilla/api/flotillav1"
+	"flotilla/api/gather"
 )
 
 const (
@@ -34,7 +35,7 @@ var errSilent = status.Errorf(codes.Unavailable, "the node has answered nothing 
 
 // pipe is one call of Stream, which carries all of a client's operations to one node until it breaks.
 type pipe struct {
-	wake chan struct{}
+	wake gather.Signal
 
 	mu      sync.Mutex
 	lastID  uint64
@@ -57,7 +58,7 @@ func (e encoded) MarshalToSizedBufferVT(dst []byte) (int, error) { return copy(d
 var answers = sync.Pool{New: func() any { return make(chan *pb.Result, 1) }}
 
 func newPipe() *pipe {
-	return &pipe{wake: make(chan struct{}, 1), waiting: map[uint64]chan *pb.Result{}}
+	return &pipe{wake: gather.NewSignal(), waiting: map[uint64]chan *pb.Result{}}
 }
 
 func failure(err error, unknown bool) *pb.Result {
@@ -104,10 +105,7 @@ func (p *pipe) add(operation *pb.Operation, answer chan *pb.Result) error {
 		return status.Errorf(codes.InvalidArgument, "the request cannot be encoded: %v", err)
 	}
 	*last, p.waiting[operation.Id] = message, answer
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	p.wake.Notify()
 	return nil
 }
 

@@ -87,10 +87,6 @@ func (e *tableEdit) finish() *schema.Table {
 	return schema.NewTable(e.Table)
 }
 
-func undefinedColumn(table *schema.Table, column string) error {
-	return cqlerr.Invalidf("Undefined column name %s in table %s", syntax.QuoteIdentifier(column), table)
-}
-
 func (c *change) addColumns(edit *tableEdit, s *syntax.AlterTable) error {
 	for _, definition := range s.Columns {
 		column, err := c.newColumn(edit.Keyspace, definition, edit.NextColumnID)
@@ -180,7 +176,7 @@ func (c *change) dropColumns(edit *tableEdit, s *syntax.AlterTable) error {
 		case column == nil && s.Lenient:
 			continue
 		case column == nil:
-			return undefinedColumn(&edit.Table, named.Name)
+			return edit.UndefinedColumn(named.Name)
 		case column.IsPrimaryKey():
 			return cqlerr.Invalidf("Cannot drop PRIMARY KEY column %s", column.Name)
 		case column.Type.Kind == types.KindUDT && column.Type.MultiCell():
@@ -204,7 +200,7 @@ func renameColumns(edit *tableEdit, s *syntax.AlterTable) error {
 		case column == nil && s.Lenient:
 			continue
 		case column == nil:
-			return undefinedColumn(&edit.Table, rename.From)
+			return edit.UndefinedColumn(rename.From)
 		case !column.IsPrimaryKey():
 			return cqlerr.Invalidf("Cannot rename non PRIMARY KEY column %s: add a column, and copy the values", rename.From)
 		case edit.columns[rename.To] != nil:

@@ -87,7 +87,7 @@ func aimIndex(index *schema.Index, table *schema.Table, targets []syntax.IndexTa
 	column := table.Column(targets[0].Column)
 	switch {
 	case column == nil:
-		return nil, cqlerr.Invalidf("Undefined column name %s in table %s", syntax.QuoteIdentifier(targets[0].Column), table)
+		return nil, table.UndefinedColumn(targets[0].Column)
 	case column.Type.UsesDuration():
 		return nil, cqlerr.Invalidf("Cannot index column %s of type %s: durations have no order", column.Name, column.Type)
 	case column.Role == schema.PartitionKey && len(table.PartitionKey) == 1:
@@ -102,7 +102,7 @@ func aimIndex(index *schema.Index, table *schema.Table, targets []syntax.IndexTa
 }
 
 func indexedPart(column *schema.Column, written string) (schema.IndexPart, error) {
-	name := syntax.QuoteIdentifier(column.Name)
+	name := types.QuoteName(column.Name)
 	switch t := column.Type; {
 	case t.IsCollection() && t.Frozen && written != "full":
 		return 0, cqlerr.Invalidf("Column %s is a frozen collection, which is indexed whole: write full(%[1]s)", name)

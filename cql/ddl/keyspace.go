@@ -9,6 +9,7 @@ import (
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 )
 
 // maxReplicas is the size of every range's Raft group.
@@ -200,7 +201,7 @@ func suggestReplication(class string, factors map[string]string) string {
 	suggestion := "{'class': '" + strings.TrimPrefix(class, schema.StrategyPackage) + "'"
 	for i, place := range places {
 		share := (maxReplicas + len(places) - 1 - i) / len(places)
-		suggestion += ", " + syntax.QuoteString(place) + ": " + strconv.Itoa(share)
+		suggestion += ", " + types.QuoteString(place) + ": " + strconv.Itoa(share)
 	}
 	return suggestion + "}"
 }

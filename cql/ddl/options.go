@@ -13,9 +13,6 @@ import (
 	"flotilla/cql/types"
 )
 
-// Twenty years, as in Cassandra.
-const maxTTLSeconds = 20 * 365 * 24 * 60 * 60
-
 // The least that Cassandra's Bloom filters can give. A table with less could not be restored there.
 const minBloomFilterChance = 6.71e-5
 
@@ -79,8 +76,8 @@ func setIntegerOption(table *schema.Table, property syntax.Property) error {
 		return err
 	case number < 0:
 		return cqlerr.Configf("%s must be greater than or equal to 0 (got %d)", property.Name, number)
-	case property.Name == schema.OptionDefaultTTL && number > maxTTLSeconds:
-		return cqlerr.Configf("%s must be less than or equal to %d, which is 20 years (got %d)", property.Name, maxTTLSeconds, number)
+	case property.Name == schema.OptionDefaultTTL && number > schema.MaxTTLSeconds:
+		return cqlerr.Configf("%s must be less than or equal to %d, which is 20 years (got %d)", property.Name, schema.MaxTTLSeconds, number)
 	case property.Name == schema.OptionDefaultTTL:
 		table.DefaultTTLSeconds = number
 	case property.Name == schema.OptionGCGrace:

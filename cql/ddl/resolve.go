@@ -41,9 +41,6 @@ func (r resolver) resolve(written *syntax.Type, frozen bool) (*types.Type, error
 	case written.User:
 		return r.userType(written, frozen)
 	case written.Name == "frozen":
-		if inner := written.Args[0]; !inner.User && len(inner.Args) == 0 {
-			return nil, cqlerr.Syntaxf("frozen<> is only allowed on collections, tuples, and user-defined types, not on %s", inner)
-		}
 		return r.resolve(written.Args[0], true)
 	case len(written.Args) > 0:
 		return r.container(written, frozen)
@@ -124,7 +121,7 @@ func resolveClass(class string) (*types.Type, error) {
 		}
 	}
 	return nil, cqlerr.Syntaxf("Custom type %s is not supported, as Flotilla runs no Java: use a CQL type, such as blob",
-		syntax.QuoteString(class))
+		types.QuoteString(class))
 }
 
 func checkTypeSize(roots ...*types.Type) error {

@@ -9,6 +9,7 @@ import (
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 )
 
 func (c *change) createView(s *syntax.CreateView) error {
@@ -119,7 +120,7 @@ func selectedColumns(base *schema.Table, selectors []syntax.Selector) ([]*schema
 			return nil, cqlerr.Invalidf("Can only select columns by name when defining a materialized view (got %s)", selector.Expr)
 		}
 		if columns[i] = base.Column(named.Name); columns[i] == nil {
-			return nil, undefinedColumn(base, named.Name)
+			return nil, base.UndefinedColumn(named.Name)
 		}
 	}
 	return columns, nil
@@ -167,7 +168,7 @@ func (c *change) restrictView(view, base *schema.Table, where []syntax.Relation)
 	for _, column := range view.Columns {
 		if column.IsPrimaryKey() && !restricted[column.ID] {
 			return cqlerr.Invalidf("Each PRIMARY KEY column of a materialized view must be restricted: add %s IS NOT NULL to its WHERE clause",
-				syntax.QuoteIdentifier(column.Name))
+				types.QuoteName(column.Name))
 		}
 	}
 	if len(filters) > 0 {
@@ -189,7 +190,7 @@ func storedRelation(base *schema.Table, relation syntax.Relation) (schema.Relati
 		}
 		switch column := base.Column(named.Name); {
 		case column == nil:
-			return stored, undefinedColumn(base, named.Name)
+			return stored, base.UndefinedColumn(named.Name)
 		case !column.IsPrimaryKey() && relation.Op != syntax.IsNotNull:
 			return stored, cqlerr.Invalidf("Non-primary key columns can only be restricted with 'IS NOT NULL', and %s is not in the primary key of %s",
 				column.Name, base)

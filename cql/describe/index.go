@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"flotilla/cql/schema"
-	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 )
 
 func indexElements(table *schema.Table) (elements []Element) {
@@ -24,7 +24,7 @@ func createIndex(table *schema.Table, index *schema.Index) string {
 	if !index.IsStorageAttached() {
 		return "CREATE " + body + ";"
 	}
-	body += " USING " + syntax.QuoteString(index.Class)
+	body += " USING " + types.QuoteString(index.Class)
 	if len(index.Options) > 0 {
 		body += " WITH OPTIONS = {" + strings.Join(entries(index.Options), ", ") + "}"
 	}

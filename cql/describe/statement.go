@@ -7,11 +7,10 @@ import (
 	"strings"
 
 	"flotilla/cql/schema"
-	"flotilla/cql/syntax"
 	"flotilla/cql/types"
 )
 
-func quote(name string) string { return syntax.QuoteIdentifier(name) }
+func quote(name string) string { return types.QuoteName(name) }
 
 func tableName(table *schema.Table) string { return quote(table.Keyspace) + "." + quote(table.Name) }
 
@@ -22,7 +21,7 @@ func createKeyspace(keyspace *schema.Keyspace) string {
 	}
 	factors := maps.Clone(keyspace.Replication)
 	delete(factors, "class")
-	class := "'class': " + syntax.QuoteString(strings.TrimPrefix(keyspace.Replication["class"], schema.StrategyPackage))
+	class := "'class': " + types.QuoteString(strings.TrimPrefix(keyspace.Replication["class"], schema.StrategyPackage))
 	// The second space before AND is Cassandra's.
 	return fmt.Sprintf("CREATE KEYSPACE %s WITH replication = {%s}  AND durable_writes = %t;",
 		name, strings.Join(append([]string{class}, entries(factors)...), ", "), keyspace.DurableWrites)
@@ -136,7 +135,7 @@ func optionClause(table *schema.Table, option schema.Option) string {
 	value := table.Option(option.Name)
 	switch option.Type.Kind {
 	case types.KindText:
-		return option.Name + " = " + syntax.QuoteString(value.Text)
+		return option.Name + " = " + types.QuoteString(value.Text)
 	case types.KindMap:
 		return option.Name + " = {" + strings.Join(entries(value.Map), ", ") + "}"
 	}
@@ -154,7 +153,7 @@ func names(columns []*schema.Column) []string {
 func entries(settings map[string]string) []string {
 	var written []string
 	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		written = append(written, syntax.QuoteString(name)+": "+syntax.QuoteString(settings[name]))
+		written = append(written, types.QuoteString(name)+": "+types.QuoteString(settings[name]))
 	}
 	return written
 }

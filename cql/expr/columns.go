@@ -26,16 +26,8 @@ func (s scope) output(kind partition.OutputKind, column *schema.Column) typed {
 	return typed{output(index), t}
 }
 
-func (c *Compiler) findColumn(e *syntax.Column) (*schema.Column, error) {
-	column := c.Table.Column(e.Name)
-	if column == nil {
-		return nil, cqlerr.Invalidf("Undefined column name %s in table %s.%s", e, c.Table.Keyspace, c.Table.Name)
-	}
-	return column, nil
-}
-
 func (s scope) column(e *syntax.Column) (typed, error) {
-	column, err := s.findColumn(e)
+	column, err := s.Table.FindColumn(e.Name)
 	if err != nil {
 		return typed{}, err
 	}
@@ -65,11 +57,11 @@ func (s scope) cellInfo(e *syntax.CellInfo) (typed, error) {
 	if !ok {
 		return typed{}, cqlerr.Invalidf("%s takes a column, not %s", e.Function, root)
 	}
-	column, err := s.findColumn(name)
+	column, err := s.Table.FindColumn(name.Name)
 	if err != nil {
 		return typed{}, err
 	}
-	if column.Role == schema.PartitionKey || column.Role == schema.Clustering {
+	if column.IsPrimaryKey() {
 		return typed{}, cqlerr.Invalidf("Cannot use %s on PRIMARY KEY part %s: only other columns have cells", e.Function, name)
 	}
 	stamps := s.output(cellInfoKind(e.Function), column)

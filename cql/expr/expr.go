@@ -72,12 +72,6 @@ func (e *Expr) EvalOrUnset(env *Env) (value []byte, unset bool, err error) {
 	return value, false, err
 }
 
-// Constant returns the value of an expression that is the same in every execution.
-func (e *Expr) Constant() (value []byte, ok bool) {
-	c, ok := e.root.(constant)
-	return c, ok
-}
-
 // Marker returns the index in Variables of an expression that is just a bind marker.
 func (e *Expr) Marker() (index int, ok bool) {
 	if m, ok := e.root.(*marker); ok {

@@ -133,7 +133,7 @@ func TestNestedTermsAreNotComputedInANarrowerType(t *testing.T) {
 func TestDeepExpressionsCompile(t *testing.T) {
 	const depth = 20
 	sum := must(compileTerm(strings.Repeat("(1 + ", depth)+"1"+strings.Repeat(")", depth), types.Int))
-	if value, _ := sum.Constant(); types.DecodeInt(value) != depth+1 {
+	if value := must(sum.Eval(&Env{})); types.DecodeInt(value) != depth+1 {
 		t.Errorf("the sum is %x", value)
 	}
 	must(compileSelection(newCompiler(), strings.Repeat("mask_null(-", depth/2)+"i"+strings.Repeat(")", depth/2)))

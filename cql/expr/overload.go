@@ -77,7 +77,7 @@ func (s scope) lookUp(call invocation, receiver *types.Type) (*function, error) 
 func (s scope) fault(arg syntax.Expr) (err error) {
 	switch arg := arg.(type) {
 	case *syntax.Column:
-		_, err = s.findColumn(arg)
+		_, err = s.Table.FindColumn(arg.Name)
 	case *syntax.Hint:
 		_, err = s.resolveType(arg.Type)
 	case *syntax.Call, *syntax.Cast, *syntax.Binary, *syntax.Negate:

@@ -291,20 +291,12 @@ func (s leftSide) operand(c *expr.Compiler, term syntax.Expr) (operand, error) {
 	return operand{terms: terms}, nil
 }
 
-// findColumn returns the column that a statement names.
-func findColumn(table *schema.Table, name string) (*schema.Column, error) {
-	if column := table.Column(name); column != nil {
-		return column, nil
-	}
-	return nil, cqlerr.Invalidf("Undefined column name %s in table %s.%s", types.QuoteName(name), table.Keyspace, table.Name)
-}
-
 func columnOf(table *schema.Table, e syntax.Expr) (*schema.Column, error) {
 	named, ok := e.(*syntax.Column)
 	if !ok {
 		return nil, cqlerr.Invalidf("Expected the name of a column, not %s", e)
 	}
-	return findColumn(table, named.Name)
+	return table.FindColumn(named.Name)
 }
 
 func columnsOf(table *schema.Table, names []syntax.Expr) ([]*schema.Column, error) {

@@ -56,14 +56,14 @@ func (s *Select) planGrouping(c *expr.Compiler, items []syntax.Expr) error {
 			return cqlerr.Invalidf("Only the last item of GROUP BY may be a function, and %s is not the last", items[i-1])
 		}
 		if named, ok := item.(*syntax.Column); ok {
-			columns[i], err = findColumn(s.Table, named.Name)
+			columns[i], err = s.Table.FindColumn(named.Name)
 		} else {
 			g.function, columns[i], err = c.GroupKey(s.Selection, item)
 		}
 		if err != nil {
 			return err
 		}
-		if role := columns[i].Role; role != schema.PartitionKey && role != schema.Clustering {
+		if !columns[i].IsPrimaryKey() {
 			return cqlerr.Invalidf("GROUP BY takes only PRIMARY KEY columns, and %s is not one", columns[i].Name)
 		}
 	}

@@ -29,7 +29,7 @@ func (s *Select) planNearest(c *expr.Compiler, tree *syntax.Select) error {
 		return cqlerr.Invalidf("ANN ordering does not support any other ordering: ORDER BY takes one ANN OF and nothing else")
 	}
 	ordering := tree.OrderBy[0]
-	column, err := findColumn(s.Table, ordering.Column)
+	column, err := s.Table.FindColumn(ordering.Column)
 	if err != nil {
 		return err
 	}

@@ -65,7 +65,7 @@ func (s *Select) planOrder(c *expr.Compiler, tree *syntax.Select) error {
 	var columns []*schema.Column
 	reversed := map[*schema.Column]bool{}
 	for _, ordering := range orderings {
-		column, err := findColumn(s.Table, ordering.Column)
+		column, err := s.Table.FindColumn(ordering.Column)
 		switch {
 		case err != nil:
 			return err

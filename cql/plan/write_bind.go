@@ -12,12 +12,8 @@ import (
 	"flotilla/cql/types"
 )
 
-const (
-	// Cassandra's limit of 20 years.
-	maxTTLSeconds = 20 * 365 * 24 * 60 * 60
-	// A BoundWrite that grew past these lets go of its memory, so that a pool of them stays small.
-	maxKeptEdits, maxKeptKeyBytes = 1024, 64 << 10
-)
+// A BoundWrite that grew past these lets go of its memory, so that a pool of them stays small.
+const maxKeptEdits, maxKeptKeyBytes = 1024, 64 << 10
 
 // BoundWrite is a Write with the values of one execution. After Reset it may be bound again, and then a
 // statement on single-cell columns allocates nothing.
@@ -156,8 +152,8 @@ func (m *modification) bindTTL(env *expr.Env) (int32, error) {
 	switch seconds := types.DecodeInt(value); {
 	case seconds < 0:
 		return 0, cqlerr.Invalidf("A TTL must be greater or equal to 0, but was %d", seconds)
-	case seconds > maxTTLSeconds:
-		return 0, cqlerr.Invalidf("ttl is too large: %d seconds is over the limit of %d (20 years)", seconds, maxTTLSeconds)
+	case seconds > schema.MaxTTLSeconds:
+		return 0, cqlerr.Invalidf("ttl is too large: %d seconds is over the limit of %d (20 years)", seconds, schema.MaxTTLSeconds)
 	default:
 		return seconds, nil
 	}

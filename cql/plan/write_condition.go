@@ -93,7 +93,7 @@ func planTested(c *expr.Compiler, relation syntax.Relation) (*schema.Column, par
 	}
 	tested := part{name: column.Name, typ: column.Type}
 	switch t := column.Type; {
-	case inPrimaryKey(column):
+	case column.IsPrimaryKey():
 		err = cqlerr.Invalidf("PRIMARY KEY column %s cannot have IF conditions: restrict it in WHERE", column.Name)
 	case target.Key != nil && t.Kind == types.KindSet:
 		err = cqlerr.Invalidf("Invalid element access syntax for set column %s: use CONTAINS", column.Name)

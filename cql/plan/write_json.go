@@ -49,7 +49,7 @@ func (j *jsonRow) bind(env *expr.Env, table *schema.Table) (*expr.Env, error) {
 	values := slices.Repeat([][]byte{j.absent}, len(table.Columns))
 	// Members are sorted, so of "K" and "k" the first wins, as in Cassandra.
 	for _, member := range slices.Backward(members) {
-		column, err := findColumn(table, member.Name)
+		column, err := table.FindColumn(member.Name)
 		if err != nil {
 			return nil, err
 		}

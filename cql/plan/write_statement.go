@@ -100,14 +100,14 @@ func (m *modification) planValues(c *expr.Compiler, names []string, values []syn
 	var key []syntax.Relation
 	given := make(map[*schema.Column]bool, len(names))
 	for i, name := range names {
-		column, err := findColumn(m.table, name)
+		column, err := m.table.FindColumn(name)
 		if err != nil {
 			return err
 		}
 		if given[column] {
 			return cqlerr.Invalidf("The column names contain duplicates: %s is given twice", name)
 		}
-		if given[column] = true; inPrimaryKey(column) {
+		if given[column] = true; column.IsPrimaryKey() {
 			key = append(key, syntax.Relation{Left: &syntax.Column{Name: name}, Op: syntax.Equal, Right: values[i]})
 		} else if err := m.add(m.planAssignment(c, column, syntax.Assignment{Value: values[i]})); err != nil {
 			return err
@@ -129,11 +129,11 @@ func (m *modification) planValues(c *expr.Compiler, names []string, values []syn
 
 func (m *modification) planUpdate(c *expr.Compiler, tree *syntax.Update) error {
 	for _, assignment := range tree.Set {
-		column, err := findColumn(m.table, assignment.Column)
+		column, err := m.table.FindColumn(assignment.Column)
 		if err != nil {
 			return err
 		}
-		if inPrimaryKey(column) {
+		if column.IsPrimaryKey() {
 			return cqlerr.Invalidf("PRIMARY KEY part %s found in SET part: delete the row and insert another", column.Name)
 		}
 		if err := m.add(m.planAssignment(c, column, assignment)); err != nil {
@@ -149,11 +149,11 @@ func (m *modification) planDelete(c *expr.Compiler, tree *syntax.Delete) error {
 		m.rowChange = partition.DeleteRow
 	}
 	for _, target := range tree.Targets {
-		column, err := findColumn(m.table, target.Column)
+		column, err := m.table.FindColumn(target.Column)
 		if err != nil {
 			return err
 		}
-		if inPrimaryKey(column) {
+		if column.IsPrimaryKey() {
 			return cqlerr.Invalidf("Invalid identifier %s for deletion: it is a PRIMARY KEY part, so delete the row", column.Name)
 		}
 		if err := m.add(planDeletion(c, column, target)); err != nil {
@@ -204,8 +204,4 @@ func (m *modification) add(op operation, err error) error {
 func (m *modification) touchesOnlyStatics() bool {
 	testsRow := slices.ContainsFunc(m.predicates, func(p predicate) bool { return p.column.Role == schema.Regular })
 	return len(m.static) > 0 && len(m.regular) == 0 && !testsRow
-}
-
-func inPrimaryKey(column *schema.Column) bool {
-	return column.Role == schema.PartitionKey || column.Role == schema.Clustering
 }

@@ -29,6 +29,9 @@ const (
 // DefaultGCGraceSeconds is ten days, as in Cassandra.
 const DefaultGCGraceSeconds = 864000
 
+// MaxTTLSeconds is twenty years, as in Cassandra.
+const MaxTTLSeconds = 20 * 365 * 24 * 60 * 60
+
 var (
 	textMap = &types.Type{Kind: types.KindMap, Params: []*types.Type{types.Text, types.Text}, Frozen: true}
 	blobMap = &types.Type{Kind: types.KindMap, Params: []*types.Type{types.Text, types.Blob}, Frozen: true}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"flotilla/cql/cqlerr"
 	"flotilla/cql/types"
 )
 
@@ -123,6 +124,19 @@ func NewTable(t Table) *Table {
 
 // Column returns the column with that name, or nil.
 func (t *Table) Column(name string) *Column { return t.byName[name] }
+
+// FindColumn is Column for a name that a client gave, and refuses an unknown one as Invalid.
+func (t *Table) FindColumn(name string) (*Column, error) {
+	if column := t.byName[name]; column != nil {
+		return column, nil
+	}
+	return nil, t.UndefinedColumn(name)
+}
+
+// UndefinedColumn is FindColumn's error. It opens with Cassandra's words, which clients match.
+func (t *Table) UndefinedColumn(name string) error {
+	return cqlerr.Invalidf("Undefined column name %s in table %s", types.QuoteName(name), t)
+}
 
 // ColumnByID returns the column with that id, or nil if it was dropped or never existed.
 func (t *Table) ColumnByID(id ColumnID) *Column {

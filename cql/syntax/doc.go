@@ -5,6 +5,8 @@
 // A tree is never changed after Parse returns it, so it may be shared.
 package syntax
 
+import "flotilla/cql/types"
+
 // Statement is one of the pointer types in dml.go, ddl.go and access.go.
 type Statement interface {
 	// Markers lists the statement's bind markers in text order. A batch lists those of all its statements.
@@ -22,9 +24,9 @@ type Name struct{ Keyspace, Name string }
 
 func (n Name) String() string {
 	if n.Keyspace == "" {
-		return QuoteIdentifier(n.Name)
+		return types.QuoteName(n.Name)
 	}
-	return QuoteIdentifier(n.Keyspace) + "." + QuoteIdentifier(n.Name)
+	return types.QuoteName(n.Keyspace) + "." + types.QuoteName(n.Name)
 }
 
 // Type is a type as written.

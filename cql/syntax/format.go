@@ -7,12 +7,6 @@ import (
 	"flotilla/cql/types"
 )
 
-// QuoteIdentifier returns name as it must be typed: in double quotes, unless it reads the same without.
-func QuoteIdentifier(name string) string { return types.QuoteName(name) }
-
-// QuoteString returns text as a string constant.
-func QuoteString(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
-
 func join[T any](items []T, format func(T) string) string {
 	parts := make([]string, len(items))
 	for i, item := range items {
@@ -24,7 +18,7 @@ func join[T any](items []T, format func(T) string) string {
 func (t *Type) String() string {
 	switch {
 	case t.Custom:
-		return QuoteString(t.Name)
+		return types.QuoteString(t.Name)
 	case t.User:
 		return Name{t.Keyspace, t.Name}.String()
 	case t.Name == "vector":
@@ -40,7 +34,7 @@ func (e *Literal) String() string {
 	case Null:
 		return "NULL"
 	case String:
-		return QuoteString(e.Text)
+		return types.QuoteString(e.Text)
 	default:
 		return e.Text
 	}
@@ -50,7 +44,7 @@ func (e *Marker) String() string {
 	if e.Name == "" {
 		return "?"
 	}
-	return ":" + QuoteIdentifier(e.Name)
+	return ":" + types.QuoteName(e.Name)
 }
 
 func (e *Call) String() string {
@@ -73,7 +67,7 @@ func (e *Slice) String() string {
 }
 
 func (e Entry) String() string      { return e.Key.String() + ": " + e.Value.String() }
-func (f FieldValue) String() string { return QuoteIdentifier(f.Name) + ": " + f.Value.String() }
+func (f FieldValue) String() string { return types.QuoteName(f.Name) + ": " + f.Value.String() }
 
 func (e *List) String() string      { return "[" + join(e.Elements, Expr.String) + "]" }
 func (e *Set) String() string       { return "{" + join(e.Elements, Expr.String) + "}" }
@@ -85,8 +79,8 @@ func (e *Cast) String() string      { return "cast(" + e.Value.String() + " as "
 func (e *Binary) String() string {
 	return e.Left.String() + " " + string(e.Op) + " " + e.Right.String()
 }
-func (e *Column) String() string    { return QuoteIdentifier(e.Name) }
-func (e *Field) String() string     { return e.Of.String() + "." + QuoteIdentifier(e.Name) }
+func (e *Column) String() string    { return types.QuoteName(e.Name) }
+func (e *Field) String() string     { return e.Of.String() + "." + types.QuoteName(e.Name) }
 func (e *Element) String() string   { return e.Of.String() + "[" + e.Key.String() + "]" }
 func (e *CountRows) String() string { return "count(*)" }
 func (e *CellInfo) String() string  { return e.Function + "(" + e.Of.String() + ")" }

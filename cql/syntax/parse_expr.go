@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"flotilla/cql/cqlerr"
+	"flotilla/cql/types"
 )
 
 // A place says what an expression may hold.
@@ -186,7 +187,7 @@ func (p *parser) call(where place) Expr {
 	case p.accept("CAST", "("):
 		value := p.expression(where)
 		p.expect("AS")
-		if p.kind != wordToken || !isNativeType(strings.ToLower(p.text)) {
+		if p.kind != wordToken || types.ByName(strings.ToLower(p.text)) == nil {
 			p.expected("a native type, such as text or int")
 		}
 		cast := &Cast{Value: value, Type: p.dataType()}

@@ -3,26 +3,9 @@ package syntax
 import (
 	"strconv"
 	"strings"
+
+	"flotilla/cql/types"
 )
-
-func isNativeType(word string) bool {
-	switch word {
-	case "ascii", "bigint", "blob", "boolean", "counter", "date", "decimal", "double", "duration", "float", "inet",
-		"int", "smallint", "text", "time", "timestamp", "timeuuid", "tinyint", "uuid", "varchar", "varint":
-		return true
-	}
-	return false
-}
-
-// isReservedForTypes reports whether a word may name a column but, without quotes, no type.
-func isReservedForTypes(word string) bool {
-	switch word {
-	case "bitstring", "byte", "cast", "complex", "count", "distinct", "enum", "interval", "json", "macaddr",
-		"maxwritetime", "ttl", "writetime":
-		return true
-	}
-	return isNativeType(word)
-}
 
 func (p *parser) dataType() *Type {
 	defer p.ascend(p.descend())
@@ -34,7 +17,7 @@ func (p *parser) dataType() *Type {
 		if after.is("<") {
 			return p.genericType(word)
 		}
-		if isNativeType(word) && !after.is(".") {
+		if types.ByName(word) != nil && !after.is(".") {
 			p.advance()
 			return &Type{Name: word}
 		}
@@ -88,7 +71,7 @@ func (p *parser) typeName() Name {
 		name.Keyspace = p.name("a keyspace")
 		p.advance()
 	}
-	if p.kind == wordToken && isReservedForTypes(strings.ToLower(p.text)) {
+	if p.kind == wordToken && types.IsReservedForTypes(strings.ToLower(p.text)) {
 		p.failf("%s is reserved; as the name of a user-defined type it needs double quotes", p.text)
 	}
 	name.Name = p.name("a type")

@@ -1,5 +1,7 @@
 package syntax
 
+import "flotilla/cql/types"
+
 func (p *parser) modifier() Modifier {
 	switch {
 	case p.accept("INSERT", "INTO"):
@@ -131,7 +133,7 @@ func (p *parser) assignment() Assignment {
 
 func (p *parser) sameColumn(assigned string) {
 	if at := p.lexer; p.column() != assigned {
-		at.failf("%s can only be combined with its own value, not with %s", QuoteIdentifier(assigned), at.found())
+		at.failf("%s can only be combined with its own value, not with %s", types.QuoteName(assigned), at.found())
 	}
 }
 

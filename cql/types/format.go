@@ -64,7 +64,7 @@ func (t *Type) appendLiteral(dst, value []byte) []byte {
 	brackets := "{}"
 	switch t.Kind {
 	case KindASCII, KindText, KindInet, KindTimestamp, KindDate, KindTime:
-		return append(dst, "'"+strings.ReplaceAll(t.Format(value), "'", "''")+"'"...)
+		return append(dst, QuoteString(t.Format(value))...)
 	case KindList, KindVector:
 		brackets = "[]"
 	case KindTuple:

@@ -39,10 +39,6 @@ var scalarsByName = func() map[string]*Type {
 // ByName returns the scalar type with a lower-case name, or nil.
 func ByName(name string) *Type { return scalarsByName[name] }
 
-// typeWords, like the scalars' names, can name a UDT only in quotes. Some are reserved for future types.
-var typeWords = strings.Fields(`bitstring byte cast complex count distinct enum frozen interval json list macaddr map
-	maxwritetime ttl tuple vector writetime`)
-
 // String returns the type as DESCRIBE and system_schema print it.
 func (t *Type) String() string {
 	name := kindNames[t.Kind].cql
@@ -51,7 +47,7 @@ func (t *Type) String() string {
 		return name
 	case t.Kind == KindVector:
 		return fmt.Sprintf("vector<%s, %d>", t.Params[0], t.Dimension)
-	case t.Kind == KindUDT && (ByName(t.Name) != nil || slices.Contains(typeWords, t.Name)):
+	case t.Kind == KindUDT && (IsReservedForTypes(t.Name) || slices.Contains(genericWords, t.Name)):
 		name = `"` + t.Name + `"`
 	case t.Kind == KindUDT:
 		name = QuoteName(t.Name)
@@ -97,30 +93,4 @@ func (t *Type) className(insideFrozen bool) string {
 		return classPackage + "FrozenType(" + name + ")"
 	}
 	return name
-}
-
-var reservedWords = func() map[string]bool {
-	words := map[string]bool{}
-	for word := range strings.FieldsSeq(`add allow alter and apply asc authorize batch begin by columnfamily
-		create delete desc describe drop entries execute from full grant if in index infinity insert into is
-		keyspace limit materialized modify nan norecursive not null of on or order primary rename revoke schema
-		select set table to token truncate unlogged update use using view where with`) {
-		words[word] = true
-	}
-	return words
-}()
-
-// IsReserved reports whether a lower-case word can be a name only in quotes.
-func IsReserved(word string) bool { return reservedWords[word] }
-
-// QuoteName returns a name as CQL must spell it: in double quotes, unless it needs none.
-func QuoteName(name string) string {
-	plain := name != "" && !IsReserved(name) && name != "true" && name != "false"
-	for i, c := range name {
-		plain = plain && ('a' <= c && c <= 'z' || i > 0 && (c == '_' || '0' <= c && c <= '9'))
-	}
-	if plain {
-		return name
-	}
-	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
 }

@@ -8,6 +8,7 @@ import (
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 )
 
 func (c *change) grantPermissions(s *syntax.GrantPermissions) error {
@@ -81,7 +82,7 @@ func (a actor) resource(written syntax.Resource) (schema.Resource, error) {
 // checkPlain refuses a quoted name that would spell another resource. No keyspace or table has one.
 func checkPlain(name string) error {
 	if name == "" || strings.ContainsAny(name, "/*") {
-		return cqlerr.Invalidf("%s does not exist", syntax.QuoteIdentifier(name))
+		return cqlerr.Invalidf("%s does not exist", types.QuoteName(name))
 	}
 	return nil
 }

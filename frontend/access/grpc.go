@@ -57,7 +57,7 @@ func (g *Gate) admit(ctx context.Context, method string) (context.Context, error
 	if !g.Required() || strings.HasPrefix(method, "/grpc.health.v1.Health/") {
 		return ctx, nil
 	}
-	user, err := g.loginBasic(ctx, clientOf(ctx), strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ","))
+	user, err := g.loginBasic(ctx, ClientOf(ctx), strings.Join(metadata.ValueFromIncomingContext(ctx, "authorization"), ","))
 	if err == nil {
 		err = user.Check(methodNeed(method))
 	}
@@ -90,7 +90,8 @@ func methodNeed(method string) Need {
 	}
 }
 
-func clientOf(ctx context.Context) (client netip.AddrPort) {
+// ClientOf returns the address from which a gRPC call came.
+func ClientOf(ctx context.Context) (client netip.AddrPort) {
 	if caller, ok := peer.FromContext(ctx); ok {
 		if address, ok := caller.Addr.(*net.TCPAddr); ok {
 			client = address.AddrPort()

@@ -7,6 +7,7 @@ import (
 
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 )
 
 // ListedRole is a row of LIST ROLES or LIST USERS.
@@ -42,7 +43,7 @@ func (u *User) ListRoles(s *syntax.ListRoles) ([]ListedRole, error) {
 // visibleRoles returns the roles that one holds, or all roles for "", if the actor may see them.
 func (a actor) visibleRoles(of string) ([]*schema.Role, error) {
 	if err := a.require(schema.Describe, schema.AllRoles); err != nil && !a.holds(of) {
-		return nil, unauthorized("%v. To see your own, add OF %s", err, syntax.QuoteIdentifier(a.name))
+		return nil, unauthorized("%v. To see your own, add OF %s", err, types.QuoteName(a.name))
 	}
 	if of == "" {
 		return a.catalog.Roles(), nil

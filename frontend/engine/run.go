@@ -5,6 +5,7 @@ import (
 
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/syntax"
+	"flotilla/cql/types"
 	"flotilla/frontend/access"
 	"flotilla/frontend/metrics"
 )
@@ -116,7 +117,7 @@ func (c *Call) bind(variables []Column) error {
 	for i, variable := range variables {
 		position, ok := positions[variable.Name]
 		if !ok {
-			return cqlerr.Invalidf("Invalid amount of bind variables: no value is named %s", syntax.QuoteIdentifier(variable.Name))
+			return cqlerr.Invalidf("Invalid amount of bind variables: no value is named %s", types.QuoteName(variable.Name))
 		}
 		ordered[i] = c.Values[position]
 	}

@@ -7,18 +7,17 @@ package rpc
 import (
 	"context"
 	"net"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/reflection"
 
 	pb "flotilla/api/flotillav1"
 	"flotilla/api/vtcodec"
+	"flotilla/frontend/access"
 	"flotilla/frontend/cluster"
 	"flotilla/frontend/engine"
 )
@@ -95,11 +94,5 @@ func (s *Server) Close() {
 }
 
 func (d *door) session(ctx context.Context) *engine.Session {
-	var client netip.AddrPort
-	if from, ok := peer.FromContext(ctx); ok {
-		if address, ok := from.Addr.(*net.TCPAddr); ok {
-			client = address.AddrPort()
-		}
-	}
-	return d.engine.NewSessionFor(d.engine.Gate().Caller(ctx), client)
+	return d.engine.NewSessionFor(d.engine.Gate().Caller(ctx), access.ClientOf(ctx))
 }

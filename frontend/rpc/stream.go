@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	pb "flotilla/api/flotillav1"
+	"flotilla/api/gather"
 	"flotilla/cql/cqlerr"
 	"flotilla/frontend/engine"
 	"flotilla/frontend/grpcerr"
@@ -28,7 +29,7 @@ type stream struct {
 	session *engine.Session
 	// window holds a share for each operation until its result is sent.
 	window *semaphore.Weighted
-	wake   chan struct{}
+	wake   gather.Signal
 
 	mu          sync.Mutex
 	queue       []*operation
@@ -38,7 +39,7 @@ type stream struct {
 
 func (p partitionService) Stream(wire grpc.BidiStreamingServer[pb.StreamRequest, pb.StreamResponse]) error {
 	ctx := wire.Context()
-	s := &stream{door: p.door, wire: wire, session: p.session(ctx), window: semaphore.NewWeighted(streamBytes), wake: make(chan struct{}, 1)}
+	s := &stream{door: p.door, wire: wire, session: p.session(ctx), window: semaphore.NewWeighted(streamBytes), wake: gather.NewSignal()}
 	defer s.close()
 	received := make(chan error, 1)
 	go func() {
@@ -139,10 +140,7 @@ func (s *stream) finish(o *operation, result *engine.Result, err error) {
 	}
 	s.unsentBytes.Add(int64(size))
 	s.queue, s.queuedBytes = append(s.queue, o), s.queuedBytes+size
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	s.wake.Notify()
 }
 
 func (s *stream) take(spare []*operation) (ended []*operation, rowBytes int) {

@@ -2,7 +2,6 @@ package system
 
 import (
 	"slices"
-	"strconv"
 
 	"flotilla/api/token"
 	"flotilla/cql/partition"
@@ -61,8 +60,8 @@ func viewsBeingBuilt(v *view) []section {
 			return nil
 		}
 		return []row{{
-			"start_token": text(strconv.FormatInt(int64(token.Min), 10)),
-			"end_token":   text(strconv.FormatInt(int64(token.Max), 10)),
+			"start_token": text(formatToken(token.Min)),
+			"end_token":   text(formatToken(token.Max)),
 		}}
 	})
 }
