@@ -6,7 +6,6 @@ package ddl
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"github.com/google/uuid"
 
@@ -180,21 +179,4 @@ func missing(object syntax.Object, keyspace, name string, ifExists bool) error {
 		return cqlerr.Invalidf("keyspace %s does not exist", keyspace)
 	}
 	return cqlerr.Invalidf("%s %s.%s does not exist", object, keyspace, name)
-}
-
-// The first two are Cassandra's, so that a schema made here can be restored there. The last bounds the names of
-// columns, types and fields, which travel with every result.
-const (
-	maxKeyspaceNameBytes = 48
-	maxTableNameBytes    = 222
-	maxNameBytes         = 1024
-)
-
-var wordCharacters = regexp.MustCompile(`^\w+$`)
-
-func checkNameLength(name string) error {
-	if len(name) > maxNameBytes {
-		return cqlerr.Invalidf("The name that begins %.40q has %d bytes, and the limit is %d", name, len(name), maxNameBytes)
-	}
-	return nil
 }

@@ -1,9 +1,21 @@
 package ddl
 
 import (
+	"regexp"
+
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/schema"
 )
+
+// The first two are Cassandra's, so that a schema made here can be restored there. The last bounds the names of
+// columns, types and fields, which travel with every result.
+const (
+	maxKeyspaceNameBytes = 48
+	maxTableNameBytes    = 222
+	maxNameBytes         = 1024
+)
+
+var wordCharacters = regexp.MustCompile(`^\w+$`)
 
 // CheckNames refuses a keyspace's name that CREATE would, and a table's too if hasTable is set.
 func CheckNames(keyspace, table string, hasTable bool) error {
@@ -26,6 +38,13 @@ func checkKeyspaceName(name string) error {
 func checkTableName(name string) error {
 	if !wordCharacters.MatchString(name) || len(name) > maxTableNameBytes {
 		return cqlerr.Configf("Table name %.300q is not valid: use 1 to %d letters, digits and underscores", name, maxTableNameBytes)
+	}
+	return nil
+}
+
+func checkNameLength(name string) error {
+	if len(name) > maxNameBytes {
+		return cqlerr.Invalidf("The name that begins %.40q has %d bytes, and the limit is %d", name, len(name), maxNameBytes)
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 //	change     | origin? | flags and kind: 1 | clustering: bytes | end: bytes? | exact: bytes? | timestamp: 8? | ttl? | expires? | [edit] |
 //	origin     | 7: 1 | earlier, zigzag | outlives + 1 |
 //	edit       | flag and op: 1 | column | path: bytes? | value: bytes |
-//	check      | [condition] | [output] |
+//	check      | shows statics: 1 | shows regulars: 1 | [condition] | [output] |
 //	condition  | kind: 1 | static: 1 | clustering: bytes | [predicate] |
 //	outcome    | rejected: 1 | table and page, if rejected |
 //
@@ -41,7 +41,8 @@ func AppendMutation(dst []byte, m *Mutation) []byte {
 	if m.Check == nil {
 		return append(dst, 0)
 	}
-	dst = appendNumber(append(dst, 1, flag(m.Check.ShowsStatics, 1), flag(m.Check.ShowsRegulars, 1)), len(m.Check.Conditions))
+	dst = append(dst, 1, flag(m.Check.ShowsStatics, 1), flag(m.Check.ShowsRegulars, 1))
+	dst = appendNumber(dst, len(m.Check.Conditions))
 	for _, c := range m.Check.Conditions {
 		dst = appendBytes(append(dst, byte(c.Kind), flag(c.Static, 1)), c.Clustering)
 		dst = appendPredicates(dst, c.Predicates)

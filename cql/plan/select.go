@@ -79,10 +79,6 @@ func onlyStaticsAmong(columns []*schema.Column) bool {
 	return slices.ContainsFunc(columns, isStatic) && !slices.ContainsFunc(columns, variesByRow)
 }
 
-func variesByRow(c *schema.Column) bool {
-	return c.Role == schema.Clustering || c.Role == schema.Regular
-}
-
 func (s *Select) checkDistinct(selected []*schema.Column) error {
 	if !s.distinct {
 		return nil

@@ -23,6 +23,8 @@ var (
 	// Monitor is needed to look at the cluster, and Operate to act on it. In Cassandra, nodetool needs the same.
 	Monitor = on(schema.Select, schema.AllMBeans)
 	Operate = on(schema.Execute, schema.AllMBeans)
+	// ReadRoles is needed to see the hashes of passwords.
+	ReadRoles = on(schema.Select, schema.TableResource(schema.AuthKeyspace, "roles"))
 )
 
 func on(permissions schema.Permissions, resource schema.Resource) Need {

@@ -22,6 +22,9 @@ type User struct {
 // Name is empty for the anonymous user.
 func (u *User) Name() string { return u.name }
 
+// IsNode reports whether the user is Gate.Itself.
+func (u *User) IsNode() bool { return u.isNode }
+
 // Check returns an Unauthorized error unless the user meets the need now. It is cheap enough for each request.
 func (u *User) Check(need Need) error { return u.rightsIn(u.catalog.Schema()).check(need) }
 
@@ -32,6 +35,15 @@ func (u *User) CheckAll(needs []Need) error {
 		if err := r.check(need); err != nil {
 			return err
 		}
+	}
+	return r.refusal
+}
+
+// CheckSuperuser guards what no grant can stand for, such as bringing back a table together with its grants.
+func (u *User) CheckSuperuser(action string) error {
+	r := u.rightsIn(u.catalog.Schema())
+	if r.refusal == nil && !r.unlimited {
+		return unauthorized("Only a superuser may %s, and %s is none", action, r.name)
 	}
 	return r.refusal
 }
@@ -158,6 +170,3 @@ func actsAsSuperuser(catalog *schema.Catalog, role *schema.Role) bool {
 func unauthorized(format string, args ...any) error {
 	return cqlerr.New(cqlerr.Unauthorized, format, args...)
 }
-
-// IsNode reports whether the user is Gate.Itself.
-func (u *User) IsNode() bool { return u.isNode }
