@@ -25,6 +25,17 @@ type Compiler struct {
 // Variables lists the bind variables met so far, indexed as the statement numbers its markers.
 func (c *Compiler) Variables() []ColumnSpec { return c.variables }
 
+// AllVariables is Variables once the whole statement is compiled. It refuses a marker that nothing receives, such as
+// the first in USING TTL ? AND TTL ?, since that has no type to tell the client.
+func (c *Compiler) AllVariables(statement syntax.Statement) ([]ColumnSpec, error) {
+	for i := range statement.Markers() {
+		if i >= len(c.variables) || c.variables[i].Type == nil {
+			return nil, cqlerr.Invalidf("Bind marker number %d has no effect, as its clause is given twice: remove one", i+1)
+		}
+	}
+	return c.variables, nil
+}
+
 // Term compiles a term whose value goes to a receiver of the given name and type. An anonymous marker takes
 // that name, so pass what Cassandra reports: the column's name, or "[ttl]", "[timestamp]", "[limit]",
 // "[per_partition_limit]", "[json]", "partition key token", "in(c)" (a list), "key(c)", "value(c)", "idx(c)",

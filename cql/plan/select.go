@@ -62,7 +62,10 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 	if s.Grouping == nil {
 		s.folds = s.Selection.Folds()
 	}
-	s.Variables, s.KeyVariables, s.Warning = c.Variables(), s.where.keyMarkers(), cmp.Or(viewWarning(table), s.aggregationWarning())
+	if s.Variables, err = c.AllVariables(tree); err != nil {
+		return nil, err
+	}
+	s.KeyVariables, s.Warning = s.where.keyMarkers(), cmp.Or(viewWarning(table), s.aggregationWarning())
 	return s, nil
 }
 

@@ -39,8 +39,10 @@ func NewWrite(catalog *schema.Catalog, find TableFinder, tree syntax.Modifier) (
 	if err != nil {
 		return nil, err
 	}
-	w := &Write{Variables: c.Variables(), statements: []*modification{m}}
-	w.KeyVariables = w.keyMarkers()
+	w := &Write{statements: []*modification{m}}
+	if err := w.takeVariables(c, tree); err != nil {
+		return nil, err
+	}
 	return w, w.planReport()
 }
 
@@ -68,8 +70,16 @@ func NewBatch(catalog *schema.Catalog, find TableFinder, tree *syntax.Batch) (*W
 			return nil, err
 		}
 	}
-	w.Variables, w.KeyVariables = c.Variables(), w.keyMarkers()
+	if err := w.takeVariables(c, tree); err != nil {
+		return nil, err
+	}
 	return w, w.finishBatch()
+}
+
+func (w *Write) takeVariables(c *expr.Compiler, tree syntax.Statement) (err error) {
+	w.KeyVariables = w.keyMarkers()
+	w.Variables, err = c.AllVariables(tree)
+	return err
 }
 
 // keyMarkers returns the last marker that gives each partition key column, or nil unless each has one.

@@ -1,12 +1,14 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"flotilla/cql/cqlerr"
 	"flotilla/cql/ddl"
 	"flotilla/cql/expr"
 	"flotilla/cql/partition"
@@ -37,16 +39,26 @@ func writeCatalog(t testing.TB) *schema.Catalog {
 	return catalog
 }
 
-func planWrite(t testing.TB, catalog *schema.Catalog, text string) (w *Write) {
-	t.Helper()
-	find := func(name syntax.Name) (*schema.Table, error) { return catalog.Table("ks", name.Name), nil }
+func tryWrite(catalog *schema.Catalog, text string) (*Write, error) {
+	find := func(name syntax.Name) (*schema.Table, error) {
+		if table := catalog.Table("ks", name.Name); table != nil {
+			return table, nil
+		}
+		return nil, cqlerr.Invalidf("no such table")
+	}
 	tree, err := syntax.Parse(text)
 	switch tree := tree.(type) {
 	case *syntax.Batch:
-		w, err = NewBatch(catalog, find, tree)
+		return NewBatch(catalog, find, tree)
 	case syntax.Modifier:
-		w, err = NewWrite(catalog, find, tree)
+		return NewWrite(catalog, find, tree)
 	}
+	return nil, cmp.Or(err, cqlerr.Invalidf("no write"))
+}
+
+func planWrite(t testing.TB, catalog *schema.Catalog, text string) *Write {
+	t.Helper()
+	w, err := tryWrite(catalog, text)
 	if err != nil {
 		t.Fatalf("%.100s: %v", text, err)
 	}
@@ -89,6 +101,18 @@ func TestWriteNamesItsVariables(t *testing.T) {
 		if got := fmt.Sprint(names, w.KeyVariables); got != want {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestAMarkerThatNothingReceivesIsRefused(t *testing.T) {
+	catalog := writeCatalog(t)
+	for _, text := range []string{
+		"UPDATE t USING TTL ? AND TTL 1 SET v = ? WHERE k = 1 AND c = 1",
+		"INSERT INTO t (k, c) VALUES (1, 1) USING TIMESTAMP ? AND TIMESTAMP 1",
+		"BEGIN BATCH USING TIMESTAMP ? AND TIMESTAMP ? APPLY BATCH",
+	} {
+		_, err := tryWrite(catalog, text)
+		wantInvalid(t, text, err, "marker number 1 has no effect")
 	}
 }
 

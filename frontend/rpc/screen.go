@@ -2,6 +2,9 @@ package rpc
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"slices"
 	"unicode/utf8"
 
@@ -142,21 +145,33 @@ func receiveScreened(receive func(any) error, into any) error {
 	return grpcerr.From(decode(data, message))
 }
 
-// screened registers services whose requests are screened.
+// screened registers services whose requests are screened, and whose handlers cannot end the node by a panic.
 type screened struct{ server *grpc.Server }
 
 func (s screened) RegisterService(plain *grpc.ServiceDesc, implementation any) {
 	service := *plain
 	service.Methods, service.Streams = slices.Clone(plain.Methods), slices.Clone(plain.Streams)
 	for i, method := range plain.Methods {
-		service.Methods[i].Handler = func(srv any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
+		service.Methods[i].Handler = func(srv any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (_ any, err error) {
+			defer catch(&err)
 			return method.Handler(srv, ctx, func(into any) error { return receiveScreened(receive, into) }, intercept)
 		}
 	}
 	for i, method := range plain.Streams {
-		service.Streams[i].Handler = func(srv any, stream grpc.ServerStream) error { return method.Handler(srv, screenedStream{stream}) }
+		service.Streams[i].Handler = func(srv any, stream grpc.ServerStream) (err error) {
+			defer catch(&err)
+			return method.Handler(srv, screenedStream{stream})
+		}
 	}
 	s.server.RegisterService(&service, implementation)
+}
+
+// catch, when deferred, turns a panic into the call's INTERNAL error. gRPC itself recovers none.
+func catch(err *error) {
+	if cause := recover(); cause != nil {
+		slog.Error("a gRPC call panicked", "cause", cause, "stack", string(debug.Stack()))
+		*err = grpcerr.From(fmt.Errorf("the call failed, and the node's log has the details: %v", cause))
+	}
 }
 
 type screenedStream struct{ grpc.ServerStream }

@@ -36,7 +36,7 @@ type rig struct {
 	partitions pb.PartitionServiceClient
 }
 
-func (r *rig) Leaders() []cluster.Leader { return nil }
+func (r *rig) Leaders() []cluster.Leader { panic("on purpose") }
 func (r *rig) CaughtUp() bool            { return r.ready.Load() }
 func (r *rig) Now() time.Time            { return time.Now() }
 
@@ -153,6 +153,13 @@ func TestBadQueriesAreRefused(t *testing.T) {
 	}
 	_, err := r.queries.Execute(t.Context(), &pb.ExecuteRequest{StatementId: []byte{1}})
 	checkRefusal(t, err, codes.NotFound, "prepare it again")
+}
+
+func TestAPanicEndsOnlyItsCall(t *testing.T) {
+	r := newRig(t)
+	_, err := r.partitions.Ring(t.Context(), &pb.RingRequest{})
+	checkRefusal(t, err, codes.Internal, "on purpose")
+	must(r.partitions.Write(t.Context(), insertOf(nil)))
 }
 
 func TestCodesTellNotAppliedFromUnknown(t *testing.T) {
