@@ -17,6 +17,8 @@ type Compiler struct {
 
 	variables []ColumnSpec
 	markers   int // how many have been compiled
+	// constants is where the expressions that need no execution are computed.
+	constants Env
 	// Choosing an overload tries each argument against each candidate, which without a memory of earlier
 	// choices takes time exponential in the depth of the expression.
 	resolved map[callSite]resolution
@@ -24,6 +26,9 @@ type Compiler struct {
 
 // Variables lists the bind variables met so far, indexed as the statement numbers its markers.
 func (c *Compiler) Variables() []ColumnSpec { return c.variables }
+
+// ConstantBytes is at least the size of the values that were computed while compiling, which the expressions keep.
+func (c *Compiler) ConstantBytes() int { return c.constants.computedBytes }
 
 // AllVariables is Variables once the whole statement is compiled. It refuses a marker that nothing receives, such as
 // the first in USING TTL ? AND TTL ?, since that has no type to tell the client.
@@ -137,7 +142,7 @@ func (s scope) hint(e *syntax.Hint, name string, want *types.Type) (typed, error
 	}
 	if s.selecting() {
 		compiled, err := s.operand(e.Value, "the type hint", hinted)
-		return typed{conform(compiled, hinted), hinted}, err
+		return typed{s.conform(compiled, hinted), hinted}, err
 	}
 	if s.fit(e.Value, hinted) == noFit {
 		return typed{}, cqlerr.Invalidf("Cannot cast value %s to type %s", e.Value, hinted)
@@ -182,11 +187,15 @@ type reread struct {
 	typ  *types.Type
 }
 
-func conform(from typed, to *types.Type) node {
+// conform makes a value that fits a type weakly one of that type.
+func (c *Compiler) conform(from typed, to *types.Type) node {
 	if from.node == nil || from.typ.SameValues(to) {
 		return from.node
 	}
-	return fold(&reread{from.node, to}, from.node)
+	if _, ok := from.node.(constant); ok {
+		return c.constants.fold(&reread{from.node, to})
+	}
+	return &reread{from.node, to}
 }
 
 func (r *reread) eval(env *Env) ([]byte, error) {
@@ -209,12 +218,10 @@ func allConstant(nodes []node) bool {
 	return true
 }
 
-// fold computes n now if its operands are constants. A failure is left for the execution to report.
-func fold(n node, operands ...node) node {
-	if allConstant(operands) {
-		if value, err := n.eval(&Env{}); err == nil {
-			return constant(value)
-		}
+// fold computes now a node whose operands are constants. A failure is left for the execution to report.
+func (env *Env) fold(n node) node {
+	if value, err := n.eval(env); err == nil {
+		return constant(value)
 	}
 	return n
 }

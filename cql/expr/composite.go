@@ -152,7 +152,7 @@ func (s scope) composite(e syntax.Expr, name string, want *types.Type) (typed, e
 	if !allConstant(built.parts) {
 		return typed{built, want}, nil
 	}
-	value, err := built.eval(&Env{})
+	value, err := built.eval(&s.constants)
 	return typed{constant(value), want}, err
 }
 
@@ -165,7 +165,7 @@ func (s scope) slot(slot slot, name string, whole *types.Type) (node, error) {
 		compile = s.compile // Each field is a cell, which may be left unset.
 	}
 	part, err := compile(slot.expr, name, slot.typ)
-	return conform(part, slot.typ), err
+	return s.conform(part, slot.typ), err
 }
 
 // slotNames returns the names of the receivers inside one, which repeat for a collection or a vector.
@@ -215,6 +215,9 @@ func (b *builder) eval(env *Env) ([]byte, error) {
 		}
 	}
 	value := b.typ.Join(parts)
+	if err := env.charge(value); err != nil {
+		return nil, err
+	}
 	if b.typ.Kind == types.KindVector { // An empty element of a fixed-width type would leave it short.
 		return value, b.typ.Validate(value)
 	}

@@ -39,12 +39,12 @@ func toJSON(s scope, call invocation, _ *types.Type) (*function, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &function{params: params(t), result: types.Text, seesNull: true, body: unary(func(value []byte) []byte {
-		if isAbsent(t, value) {
-			value = nil
+	return &function{params: params(t), result: types.Text, seesNull: true, body: func(_ *Env, args [][]byte) ([]byte, error) {
+		if isAbsent(t, args[0]) {
+			return t.AppendJSON(nil, nil)
 		}
-		return t.AppendJSON(nil, value)
-	})}, nil
+		return t.AppendJSON(nil, args[0])
+	}}, nil
 }
 
 func fromJSON(_ scope, call invocation, receiver *types.Type) (*function, error) {

@@ -36,7 +36,14 @@ type Env struct {
 	aggregates [][]byte // the results of its group
 	stack      [][]byte // the operands of the nodes being evaluated
 	parts      [][]byte // scratch for splitting one value
+	// computedBytes sums what functions and literals have made for the row, or before the first for the statement.
+	computedBytes int
 }
+
+// Reset readies env for another execution, and keeps its memory.
+func (env *Env) Reset() { env.Values, env.computedBytes = nil, 0 }
+
+func (env *Env) setRow(row [][]byte) { env.row, env.computedBytes = row, 0 }
 
 // Expr is a compiled term. Its values are valid for its Type, with sets and maps sorted and free of
 // duplicates. They may alias the Expr or Env.Values, and so must not be changed.
@@ -105,19 +112,32 @@ func (m *marker) eval(env *Env) ([]byte, error) {
 	return value, nil
 }
 
-// A short statement can ask for a huge value: [v, v, v] repeats one, and nested calls of to_json double it at
-// each level. This is above what the largest stored value prints as.
-const maxResultBytes = 64 << 20
+// A short statement can ask for huge values: [v, v, v] repeats one, and nested calls of to_json double it at each
+// level. types.MaxComputedBytes bounds each of them, and this their sum, in which a value counts at every level.
+const maxComputedBytesInAll = 4 * types.MaxComputedBytes
 
-var errResultTooLarge = cqlerr.Invalidf("A computed value or row is larger than the limit of %d MiB", maxResultBytes>>20)
+var errTooMuchComputed = cqlerr.Invalidf("The values computed for one statement or row come to more than the limit of %d MiB",
+	maxComputedBytesInAll>>20)
+
+// charge accounts for a value that was computed, and refuses it if it passes either bound.
+func (env *Env) charge(value []byte) error {
+	env.computedBytes += len(value)
+	switch {
+	case len(value) > types.MaxComputedBytes:
+		return types.ErrTooLarge
+	case env.computedBytes > maxComputedBytesInAll:
+		return errTooMuchComputed
+	}
+	return nil
+}
 
 // evalAll pushes the nodes' values on env's stack. Unless it fails, the caller pops them.
 func (env *Env) evalAll(nodes []node) ([][]byte, error) {
 	base, size := len(env.stack), 0
 	for _, n := range nodes {
 		value, err := n.eval(env)
-		if size += len(value); size > maxResultBytes {
-			err = errResultTooLarge
+		if size += len(value); size > types.MaxComputedBytes {
+			err = types.ErrTooLarge
 		}
 		if err != nil {
 			env.stack = env.stack[:base]

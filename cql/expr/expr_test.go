@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"errors"
 	"math/big"
 	"strings"
 	"testing"
@@ -163,6 +164,27 @@ func TestResultsAreBounded(t *testing.T) {
 	_, err := compileSelection(newCompiler(), "mask_default((vector<vector<float, 8000>, 8000>)null)")
 	if err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("a huge mask: %v", err)
+	}
+}
+
+func TestManyLargeValuesAreBoundedTogether(t *testing.T) {
+	const mask = "mask_default((vector<vector<double, 1024>, 1024>)null)" // 8 MiB
+	if _, err := compileSelection(newCompiler(), strings.Repeat(mask+", ", 1000)+"k"); !errors.Is(err, errTooMuchComputed) {
+		t.Errorf("constants: %v", err)
+	}
+	env := &Env{Values: [][]byte{make([]byte, 1<<20)}}
+	term := must(compileTerm("text_as_blob(?)", types.Blob))
+	for range maxComputedBytesInAll >> 20 {
+		must(term.Eval(env))
+	}
+	if _, err := term.Eval(env); !errors.Is(err, errTooMuchComputed) {
+		t.Errorf("terms: %v", err)
+	}
+	// Each row starts afresh.
+	selection := must(compileSelection(newCompiler(), "count(text_as_blob(t))"))
+	group := selection.NewGroup()
+	for range 2 * maxComputedBytesInAll >> 20 {
+		must(0, group.Add(env, env.Values))
 	}
 }
 

@@ -149,12 +149,12 @@ func (s scope) call(e syntax.Expr, name string, want *types.Type) (typed, error)
 	case f.body == nil: // a cast to the type that the value has
 		result.node = applied.args[0]
 	case !f.volatile && allConstant(applied.args):
-		result.node = s.checkEarly(fold(applied))
+		result.node = s.checkEarly(s.constants.fold(applied))
 	}
 	if s.selecting() {
 		return result, nil
 	}
-	return typed{conform(result, want), want}, nil
+	return typed{s.conform(result, want), want}, nil
 }
 
 func (c invocation) argumentName(i int) string {
@@ -186,8 +186,8 @@ func (a *application) eval(env *Env) ([]byte, error) {
 	if err != nil {
 		return nil, a.failure(err)
 	}
-	if len(result) > maxResultBytes {
-		return nil, errResultTooLarge
+	if err := env.charge(result); err != nil {
+		return nil, err
 	}
 	if a.result.Kind == types.KindVarint || a.result.Kind == types.KindDecimal {
 		return result, a.result.Validate(result) // It may have outgrown its type's limit.

@@ -60,7 +60,7 @@ func (s scope) aggregate(call invocation, f *function) (typed, error) {
 			return typed{}, err
 		}
 		if r.input = input; f.fold != partition.Count {
-			r.input = typed{conform(input, f.params[0]), f.params[0]}
+			r.input = typed{s.conform(input, f.params[0]), f.params[0]}
 		}
 	}
 	s.selection.reductions = append(s.selection.reductions, r)
@@ -112,7 +112,7 @@ func (s *Selection) NewGroup() *Group {
 
 // Add takes in one row of outputs.
 func (g *Group) Add(env *Env, row [][]byte) (err error) {
-	env.row = row
+	env.setRow(row)
 	for i, r := range g.selection.reductions {
 		var value []byte
 		if r.input.node != nil {
@@ -189,6 +189,6 @@ func varies(n node) bool {
 
 // EvalRow returns the value of a GroupKey for one row of outputs.
 func (e *Expr) EvalRow(env *Env, row [][]byte) ([]byte, error) {
-	env.row = row
+	env.setRow(row)
 	return e.Eval(env)
 }

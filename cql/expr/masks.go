@@ -38,12 +38,12 @@ func maskDefault(s scope, call invocation, _ *types.Type) (*function, error) {
 	if err != nil {
 		return nil, err
 	}
-	budget := maxResultBytes
+	budget := types.MaxComputedBytes
 	mask := defaultMask(t, &budget)
 	if budget < 0 {
-		return nil, errResultTooLarge
+		return nil, types.ErrTooLarge
 	}
-	return maskWith(t, mask), nil
+	return maskWith(t, mask), s.constants.charge(mask)
 }
 
 // defaultMask returns a type's zero, or asterisks. It gives up once it has built more than budget bytes.

@@ -111,7 +111,7 @@ func (s *Selection) PassThrough() bool {
 
 // AppendRow appends the result for one row of outputs. The selection must not be Aggregating.
 func (s *Selection) AppendRow(dst []byte, env *Env, row [][]byte) ([]byte, error) {
-	env.row = row
+	env.setRow(row)
 	if s.jsonKeys != nil {
 		return s.appendJSON(dst, env)
 	}
@@ -121,8 +121,8 @@ func (s *Selection) AppendRow(dst []byte, env *Env, row [][]byte) ([]byte, error
 		if err != nil {
 			return nil, err
 		}
-		if dst = types.AppendValue(dst, value); len(dst)-start > maxResultBytes {
-			return nil, errResultTooLarge
+		if dst = types.AppendValue(dst, value); len(dst)-start > types.MaxComputedBytes {
+			return nil, types.ErrTooLarge
 		}
 	}
 	return dst, nil
@@ -136,8 +136,11 @@ func (s *Selection) appendJSON(dst []byte, env *Env) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if dst = selector.typ.AppendJSON(append(dst, s.jsonKeys[i]...), value); len(dst)-start > maxResultBytes {
-			return nil, errResultTooLarge
+		if dst, err = selector.typ.AppendJSON(append(dst, s.jsonKeys[i]...), value); err != nil {
+			return nil, err
+		}
+		if len(dst)-start > types.MaxComputedBytes {
+			return nil, types.ErrTooLarge
 		}
 	}
 	dst = append(dst, '}')

@@ -19,7 +19,9 @@ type Select struct {
 	Variables []expr.ColumnSpec
 	// KeyVariables holds the index in Variables of each partition key column, if variables give them all.
 	KeyVariables []int
-	Selection    *expr.Selection
+	// ConstantBytes is the memory in computed constants, which a short text can make large.
+	ConstantBytes int
+	Selection     *expr.Selection
 	// Grouping is nil without GROUP BY.
 	Grouping *Grouping
 	// Sorting is nil unless ORDER BY interleaves the rows of several partitions.
@@ -65,7 +67,8 @@ func NewSelect(catalog *schema.Catalog, table *schema.Table, tree *syntax.Select
 	if s.Variables, err = c.AllVariables(tree); err != nil {
 		return nil, err
 	}
-	s.KeyVariables, s.Warning = s.where.keyMarkers(), cmp.Or(viewWarning(table), s.aggregationWarning())
+	s.KeyVariables, s.ConstantBytes = s.where.keyMarkers(), c.ConstantBytes()
+	s.Warning = cmp.Or(viewWarning(table), s.aggregationWarning())
 	return s, nil
 }
 

@@ -35,6 +35,9 @@ func (m *whereMemory) reset() {
 // since returns the bytes that were appended after start.
 func (m *whereMemory) since(start int) []byte { return slices.Clip(m.bytes[start:]) }
 
+// isFull counts all the statements of a batch. It leaves room for what encoding adds to maxCombinationBytes.
+func (m *whereMemory) isFull() bool { return len(m.bytes) > 4*maxCombinationBytes }
+
 func (m *whereMemory) combine(env *expr.Env, restrictions []*restriction) (combinations, error) {
 	product, err := combine(m.values[:0], env, restrictions)
 	m.values = product.values
@@ -61,6 +64,9 @@ func (w *where) bindKeys(env *expr.Env, m *whereMemory) ([]Key, error) {
 		if t := token.Of(key); span.Contains(t) {
 			m.keys = append(m.keys, Key{key, t})
 		}
+	}
+	if m.isFull() {
+		return nil, tooManyCombinations()
 	}
 	return m.keys, nil
 }
@@ -134,7 +140,7 @@ func (w *where) bindSlices(env *expr.Env, m *whereMemory) ([]partition.Slice, er
 		for _, slice := range within {
 			m.slices = append(m.slices, m.under(prefix, slice))
 		}
-		if len(m.bytes) > 4*maxCombinationBytes {
+		if m.isFull() {
 			return nil, tooManyCombinations()
 		}
 	}

@@ -15,6 +15,8 @@ type Write struct {
 	Variables []expr.ColumnSpec
 	// KeyVariables holds the index in Variables of each partition key column, if variables give them all.
 	KeyVariables []int
+	// ConstantBytes is the memory in computed constants, which a short text can make large.
+	ConstantBytes int
 	// Report shapes the answer of a write with conditions, and is nil for any other.
 	Report *Report
 
@@ -77,7 +79,7 @@ func NewBatch(catalog *schema.Catalog, find TableFinder, tree *syntax.Batch) (*W
 }
 
 func (w *Write) takeVariables(c *expr.Compiler, tree syntax.Statement) (err error) {
-	w.KeyVariables = w.keyMarkers()
+	w.KeyVariables, w.ConstantBytes = w.keyMarkers(), c.ConstantBytes()
 	w.Variables, err = c.AllVariables(tree)
 	return err
 }

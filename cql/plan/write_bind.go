@@ -48,7 +48,7 @@ func (b *BoundWrite) Reset() {
 		b.Mutations[i] = partition.Mutation{Changes: emptied(b.Mutations[i].Changes)}
 	}
 	b.memory.reset()
-	b.env.Values = nil
+	b.env.Reset()
 	*b = BoundWrite{
 		Write: partition.Write{Mutations: b.Mutations[:0]}, tables: emptied(b.tables), memory: b.memory,
 		changes: emptied(b.changes), edits: emptied(b.edits), parts: b.parts, env: b.env,

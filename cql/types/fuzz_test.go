@@ -20,7 +20,7 @@ func fuzzValues(f *testing.F, seeds string, seed func(string) []byte, read func(
 		if again, err := typ.Normalize(value); err != nil || !bytes.Equal(again, value) {
 			t.Fatalf("%s %x normalizes to %x: %v", typ, value, again, err)
 		}
-		if document := typ.AppendJSON(nil, value); !json.Valid(document) {
+		if document, err := typ.AppendJSON(nil, value); err != nil || !json.Valid(document) {
 			t.Fatalf("%s prints as %s", typ.Literal(value), document)
 		}
 		checkKeyRoundTrip(t, typ, value, false)

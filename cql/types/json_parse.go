@@ -128,7 +128,7 @@ func (t *Type) fromNodes(nodes []any) ([]byte, error) {
 	if !t.IsCollection() && len(nodes) != wanted {
 		return nil, cqlerr.Invalidf("A value of type %s needs %d items, but got %d", t, wanted, len(nodes))
 	}
-	parts := make([][]byte, len(nodes))
+	parts, size := make([][]byte, len(nodes)), 0
 	for i, node := range nodes {
 		part, err := t.partType(i).fromNode(node)
 		if err != nil {
@@ -136,6 +136,9 @@ func (t *Type) fromNodes(nodes []any) ([]byte, error) {
 		}
 		if part == nil && !t.hasFields() {
 			return nil, t.nullElementError()
+		}
+		if size += len(part); size > MaxComputedBytes { // {} has a null for every field of its type
+			return nil, ErrTooLarge
 		}
 		parts[i] = part
 	}

@@ -5,8 +5,18 @@ import (
 	"strings"
 )
 
-// AppendJSON appends a value as SELECT JSON prints it.
-func (t *Type) AppendJSON(dst, value []byte) []byte {
+// AppendJSON appends a value as SELECT JSON prints it. A small one may be ErrTooLarge: a map's key prints as a
+// string, so its quotes double at each level of maps that are keys.
+func (t *Type) AppendJSON(dst, value []byte) ([]byte, error) {
+	end := len(dst) + MaxComputedBytes
+	if dst = t.appendJSON(dst, value, end); len(dst) > end {
+		return nil, ErrTooLarge
+	}
+	return dst, nil
+}
+
+// appendJSON gives up once dst is longer than end.
+func (t *Type) appendJSON(dst, value []byte, end int) []byte {
 	switch {
 	case value == nil:
 		return append(dst, "null"...)
@@ -34,7 +44,9 @@ func (t *Type) AppendJSON(dst, value []byte) []byte {
 			dst = append(AppendJSONName(dst, t.Fields[i]), ": "...)
 		}
 		start := len(dst)
-		dst = t.partType(i).AppendJSON(dst, part)
+		if dst = t.partType(i).appendJSON(dst, part, end); len(dst) > end {
+			return dst
+		}
 		if t.Kind == KindMap && i%2 == 0 && dst[start] != '"' {
 			dst = AppendJSONString(dst[:start], string(dst[start:]))
 		}

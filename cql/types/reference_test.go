@@ -47,7 +47,7 @@ func TestOrderAndPrintingAgreeWithCassandra(t *testing.T) {
 		if err := typ.Validate(value); err != nil {
 			t.Fatalf("%s %x: %v", typ, value, err)
 		}
-		if got := string(typ.AppendJSON(nil, value)); got != want {
+		if got, _ := typ.AppendJSON(nil, value); string(got) != want {
 			t.Errorf("%s %x prints as %s, want %s", typ, value, got, want)
 		}
 		if last, ok := previous[typ]; ok {
@@ -62,7 +62,8 @@ func TestOrderAndPrintingAgreeWithCassandra(t *testing.T) {
 func throughJSON(t *testing.T, typ *Type, document string) string {
 	value, err := typ.FromJSON([]byte(document))
 	if err == nil {
-		return string(typ.AppendJSON(nil, value))
+		printed, _ := typ.AppendJSON(nil, value)
+		return string(printed)
 	}
 	if cqlerr.From(err).Code != cqlerr.Invalid {
 		t.Errorf("%s %s: %v is not Invalid", typ, document, err)

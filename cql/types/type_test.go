@@ -2,7 +2,9 @@ package types
 
 import (
 	"bytes"
+	"errors"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -107,5 +109,21 @@ func TestSplitJSONObject(t *testing.T) {
 		if _, err := SplitJSONObject([]byte(document)); err == nil {
 			t.Errorf("%q was accepted", document)
 		}
+	}
+}
+
+func TestJSONOfASmallInputIsBounded(t *testing.T) {
+	typ, value := Text, []byte("a")
+	for range 60 {
+		typ = MapOf(typ, Int).Freeze()
+		value = typ.Join([][]byte{value, EncodeInt(1)})
+	}
+	if _, err := typ.AppendJSON(nil, value); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("maps as keys: %v", err)
+	}
+	const fields = 10_000
+	wide := UDTOf("ks", "wide", make([]string, fields), slices.Repeat([]*Type{Int}, fields))
+	if _, err := ListOf(wide).FromJSON([]byte("[" + strings.Repeat("{},", 1<<16) + "{}]")); !errors.Is(err, ErrTooLarge) {
+		t.Errorf("empty objects of a wide type: %v", err)
 	}
 }

@@ -8,6 +8,13 @@ import (
 	"flotilla/cql/cqlerr"
 )
 
+// MaxComputedBytes bounds a value that is made from a shorter text or value. It is above what the largest stored
+// value prints as.
+const MaxComputedBytes = 64 << 20
+
+// ErrTooLarge refuses a value over MaxComputedBytes.
+var ErrTooLarge = cqlerr.Invalidf("A computed value or row is larger than the limit of %d MiB", MaxComputedBytes>>20)
+
 // Validate checks that value is one of t. Null always is.
 func (t *Type) Validate(value []byte) error {
 	_, err := t.check(value)
