@@ -1,8 +1,6 @@
 package expr
 
 import (
-	"slices"
-
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/eval"
 	"flotilla/cql/partition"
@@ -18,12 +16,11 @@ func (o output) eval(env *Env) ([]byte, error) { return env.row[o], nil }
 
 func (s scope) output(kind partition.OutputKind, column *schema.Column) typed {
 	index := s.selection.Require(partition.Output{Kind: kind, Column: column.ID})
-	t := eval.OutputType(kind, column.Type)
-	known := func(r reduction) bool { return r.kind == partition.First && r.input.node == output(index) }
-	if !s.inAggregate && !slices.ContainsFunc(s.selection.reductions, known) {
-		s.selection.reductions = append(s.selection.reductions, reduction{partition.First, typed{output(index), t}})
+	value := typed{output(index), eval.OutputType(kind, column.Type)}
+	if !s.inAggregate {
+		s.selection.reduce(reduction{partition.First, value})
 	}
-	return typed{output(index), t}
+	return value
 }
 
 func (s scope) column(e *syntax.Column) (typed, error) {

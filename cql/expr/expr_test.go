@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/big"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -202,10 +203,22 @@ func TestSelectionShapes(t *testing.T) {
 		{"count(*)", 0, 1, false},
 		{"k, max(i) - min(i), max(writetime(i))", 3, 4, false},
 		{"sum(i + 1), count(*)", 1, 0, false},
+		{"max(t), k, max(t), k", 2, 2, false},
+		{"max((int)1), max((int)1), max(i)", 1, 0, false},
 	} {
 		s := must(compileSelection(newCompiler(), test.selectors))
 		if len(s.Outputs) != test.outputs || len(s.Folds()) != test.folds || s.PassThrough() != test.passThrough {
 			t.Errorf("%s: outputs %v, folds %v, pass through %v", test.selectors, s.Outputs, s.Folds(), s.PassThrough())
+		}
+	}
+}
+
+func TestInternKeepsEachItemOnce(t *testing.T) {
+	var list []int
+	var later laterItems[int]
+	for i := range 6 * maxSearched {
+		if item := i % (3 * maxSearched); later.intern(&list, item) != item {
+			t.Fatalf("%d is not in its place: %v", item, list)
 		}
 	}
 }
@@ -356,6 +369,22 @@ func BenchmarkCompileTerm(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				must((&Compiler{Table: table}).Term(term, "c", receiver))
+			}
+		})
+	}
+}
+
+func BenchmarkCompileWideSelection(b *testing.B) {
+	for _, width := range []int{4, 100, 10_000} {
+		columns := make([]*schema.Column, width)
+		for i := range columns {
+			columns[i] = &schema.Column{ID: schema.ColumnID(i), Name: strconv.Itoa(i), Type: types.Int, Role: schema.Regular}
+		}
+		table := schema.NewTable(schema.Table{Columns: columns})
+		b.Run(strconv.Itoa(width), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				must((&Compiler{Table: table}).Select(nil, false))
 			}
 		})
 	}

@@ -63,8 +63,16 @@ func (s scope) aggregate(call invocation, f *function) (typed, error) {
 			r.input = typed{s.conform(input, f.params[0]), f.params[0]}
 		}
 	}
-	s.selection.reductions = append(s.selection.reductions, r)
-	return typed{aggregated(len(s.selection.reductions) - 1), f.result}, nil
+	return typed{aggregated(s.selection.reduce(r)), f.result}, nil
+}
+
+// reduce returns the index of a reduction. One of a plain output is kept once, however often it is selected.
+func (s *Selection) reduce(r reduction) int {
+	if _, plain := r.input.node.(output); plain {
+		return s.laterReductions.intern(&s.reductions, r)
+	}
+	s.reductions = append(s.reductions, r)
+	return len(s.reductions) - 1
 }
 
 // Aggregating reports whether the selection calls an aggregate function.

@@ -2,7 +2,6 @@ package expr
 
 import (
 	"encoding/binary"
-	"slices"
 
 	"flotilla/cql/partition"
 	"flotilla/cql/syntax"
@@ -27,6 +26,9 @@ type Selection struct {
 	jsonKeys   [][]byte
 	reductions []reduction
 	checks     []node
+
+	laterOutputs    laterItems[partition.Output]
+	laterReductions laterItems[reduction]
 }
 
 // Select compiles a SELECT clause on c.Table. No selectors means *.
@@ -89,11 +91,7 @@ func (s *Selection) Check(env *Env) error {
 // Require returns the index of an output that the planner needs for itself, to sort or to group, and adds it
 // if it is missing. Call it only while planning, and before PassThrough and Folds.
 func (s *Selection) Require(output partition.Output) int {
-	if i := slices.Index(s.Outputs, output); i >= 0 {
-		return i
-	}
-	s.Outputs = append(s.Outputs, output)
-	return len(s.Outputs) - 1
+	return s.laterOutputs.intern(&s.Outputs, output)
 }
 
 // PassThrough reports whether the Columns are just the Outputs, in order.

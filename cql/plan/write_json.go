@@ -28,12 +28,12 @@ func (m *modification) planJSON(c *expr.Compiler, tree *syntax.Insert) error {
 	}
 	names, markers := make([]string, len(m.table.Columns)), make([]syntax.Expr, len(m.table.Columns))
 	for i, column := range m.table.Columns {
-		names[i], markers[i] = column.Name, &syntax.Marker{Index: i}
+		names[i], markers[i] = column.Name, &syntax.Marker{Index: int(column.ID)}
 	}
 	return m.planValues(&expr.Compiler{Catalog: c.Catalog, Table: m.table}, names, markers)
 }
 
-// bind returns an environment with a value for each of the table's columns.
+// bind returns an environment with a value for each of the table's columns, under its id.
 func (j *jsonRow) bind(env *expr.Env, table *schema.Table) (*expr.Env, error) {
 	document, err := j.document.Eval(env)
 	if err != nil {
@@ -46,14 +46,14 @@ func (j *jsonRow) bind(env *expr.Env, table *schema.Table) (*expr.Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	values := slices.Repeat([][]byte{j.absent}, len(table.Columns))
+	values := slices.Repeat([][]byte{j.absent}, int(table.NextColumnID))
 	// Members are sorted, so of "K" and "k" the first wins, as in Cassandra.
 	for _, member := range slices.Backward(members) {
 		column, err := table.FindColumn(member.Name)
 		if err != nil {
 			return nil, err
 		}
-		if values[slices.Index(table.Columns, column)], err = column.Type.FromJSON(member.Document); err != nil {
+		if values[column.ID], err = column.Type.FromJSON(member.Document); err != nil {
 			return nil, cqlerr.Invalidf("Error decoding JSON value for %s: %v", column.Name, err)
 		}
 	}

@@ -99,7 +99,10 @@ func (t *Table) VectorIndex(column ColumnID) *Index {
 
 // Index returns the index with that name and its table, or nils.
 func (k *Keyspace) Index(name string) (*Table, *Index) {
-	for _, table := range k.Tables() {
+	if k == nil {
+		return nil, nil
+	}
+	for _, table := range k.tables {
 		for _, x := range table.Indexes {
 			if x.Name == name {
 				return table, x
