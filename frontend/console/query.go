@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -56,14 +57,14 @@ func serveQuery(r *request) {
 		r.fail(cqlerr.Invalidf("the query is not the JSON that the console sends: %v", err))
 		return
 	}
-	if result, err := q.run(r.Engine.NewSessionFor(r.user, r.client)); err != nil {
+	if result, err := q.run(r.Context(), r.Engine.NewSessionFor(r.user, r.client)); err != nil {
 		r.fail(err)
 	} else {
 		r.reply(result)
 	}
 }
 
-func (q query) run(session *engine.Session) (*answer, error) {
+func (q query) run(ctx context.Context, session *engine.Session) (*answer, error) {
 	level, ok := partition.ParseConsistency(cmp.Or(q.Consistency, "QUORUM"))
 	if !ok {
 		return nil, cqlerr.Invalidf("%.40q is not a consistency level", q.Consistency)
@@ -71,6 +72,7 @@ func (q query) run(session *engine.Session) (*answer, error) {
 	var result engine.Result
 	ended, began := make(chan error, 1), time.Now()
 	call := &engine.Call{
+		Context: ctx,
 		Options: engine.Options{Consistency: level, Keyspace: q.Keyspace, PageSize: pageRows, PagingState: q.PagingState},
 		Done: func(borrowed *engine.Result, err error) {
 			if err == nil {

@@ -67,7 +67,7 @@ func serveSchema(r *request) {
 			for i, name := range udt.Fields {
 				fields = append(fields, columnView{Name: types.QuoteName(name), Type: udt.Params[i].String()})
 			}
-			view.Types = append(view.Types, tableView{Name: types.QuoteName(udt.Name), Columns: fields})
+			view.Types = append(view.Types, tableView{Name: udt.String(), Columns: fields})
 		}
 		keyspaces = append(keyspaces, view)
 	}
