@@ -12,6 +12,7 @@ import (
 	"flotilla/cql/cqlerr"
 	"flotilla/cql/ddl"
 	"flotilla/cql/describe"
+	"flotilla/cql/plan"
 	"flotilla/cql/schema"
 	"flotilla/cql/syntax"
 )
@@ -21,11 +22,11 @@ func try(catalog *schema.Catalog, cql string) (ddl.Result, error) {
 	if err != nil {
 		return ddl.Result{}, err
 	}
-	env := ddl.Env{Keyspace: "ks", Nodes: map[string]int{"east": 2, "west": 1}, NowMicros: 1_000_000, NewUUID: uuid.New()}
+	env := ddl.Env{Keyspace: "ks", Nodes: map[string]int{"east": 2, "west": 1}, NowMicros: 1_000_000, NewUUID: uuid.New(), ViewFilter: plan.ViewFilter}
 	return ddl.Apply(catalog, statement, env)
 }
 
-func apply(t *testing.T, catalog *schema.Catalog, statements ...string) *schema.Catalog {
+func apply(t testing.TB, catalog *schema.Catalog, statements ...string) *schema.Catalog {
 	t.Helper()
 	for _, cql := range statements {
 		result, err := try(catalog, cql)
@@ -39,7 +40,7 @@ func apply(t *testing.T, catalog *schema.Catalog, statements ...string) *schema.
 	return catalog
 }
 
-func withKeyspace(t *testing.T, statements ...string) *schema.Catalog {
+func withKeyspace(t testing.TB, statements ...string) *schema.Catalog {
 	t.Helper()
 	catalog := apply(t, ddl.First(), "CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
 	return apply(t, catalog, statements...)
@@ -207,23 +208,46 @@ func TestDeltasAndSnapshotsReproduceTheCatalog(t *testing.T) {
 	})
 }
 
+func describeSchema(t *testing.T, catalog *schema.Catalog) (statements []string) {
+	elements, err := describe.Elements(&syntax.Describe{Object: syntax.SchemaObject, Internals: true},
+		describe.Env{Stored: catalog, Computed: schema.Empty()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, element := range elements {
+		statements = append(statements, strings.Split(element.CreateStatement(), ";\n")...)
+	}
+	return statements
+}
+
+func checkRestores(t *testing.T, catalog *schema.Catalog) {
+	original := describeSchema(t, catalog)
+	restored := describeSchema(t, apply(t, ddl.First(), original...))
+	if want, got := strings.Join(original, "\n"), strings.Join(restored, "\n"); got != want {
+		t.Fatalf("restoring\n%s\ngave\n%s", want, got)
+	}
+}
+
 func TestDescribeRestoresTheSchema(t *testing.T) {
-	describeSchema := func(catalog *schema.Catalog) (statements []string) {
-		elements, err := describe.Elements(&syntax.Describe{Object: syntax.SchemaObject, Internals: true},
-			describe.Env{Stored: catalog, Computed: schema.Empty()})
-		if err != nil {
+	forEachChange(t, func(_ *schema.Catalog, result ddl.Result) { checkRestores(t, result.Catalog) })
+}
+
+// FuzzApply demands that any statement is refused as the client's mistake, or leaves a schema that DESCRIBE restores.
+func FuzzApply(f *testing.F) {
+	random := rand.New(rand.NewPCG(1, 1))
+	for range 40 {
+		f.Add(randomStatement(random))
+	}
+	f.Add("CREATE INDEX ON t (v) USING 'sai' WITH OPTIONS = {'ascii': 'true'}")
+	f.Add("CREATE MATERIALIZED VIEW w AS SELECT * FROM t WHERE v IS NOT NULL AND k IN (1, 2) AND c > 0 PRIMARY KEY (v, k, c)")
+	catalog := withKeyspace(f, "CREATE TYPE a (v int)", "CREATE TABLE t (k int, c int, v text, w frozen<a>, PRIMARY KEY (k, c))")
+	f.Fuzz(func(t *testing.T, cql string) {
+		result, err := try(catalog, cql)
+		if err != nil && cqlerr.From(err).Code == cqlerr.ServerError {
 			t.Fatal(err)
 		}
-		for _, element := range elements {
-			statements = append(statements, strings.Split(element.CreateStatement(), ";\n")...)
-		}
-		return statements
-	}
-	forEachChange(t, func(_ *schema.Catalog, result ddl.Result) {
-		original := describeSchema(result.Catalog)
-		restored := describeSchema(apply(t, ddl.First(), original...))
-		if want, got := strings.Join(original, "\n"), strings.Join(restored, "\n"); got != want {
-			t.Fatalf("restoring\n%s\ngave\n%s", want, got)
+		if result.Catalog != nil && !strings.Contains(cql, ";\n") { // at which describeSchema cuts
+			checkRestores(t, result.Catalog)
 		}
 	})
 }

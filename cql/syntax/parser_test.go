@@ -224,6 +224,7 @@ func FuzzParse(f *testing.F) {
 		if _, err := Parse(text); err != nil && cqlerr.From(err).Code == cqlerr.ServerError {
 			t.Fatal(err)
 		}
+		Shape(text, 100)
 		term, err := ParseTerm(text)
 		if err != nil {
 			return
