@@ -36,6 +36,7 @@ type rig struct {
 	partitions pb.PartitionServiceClient
 }
 
+// Leaders stands for a fault in a handler.
 func (r *rig) Leaders() []cluster.Leader { panic("on purpose") }
 func (r *rig) CaughtUp() bool            { return r.ready.Load() }
 func (r *rig) Now() time.Time            { return time.Now() }
