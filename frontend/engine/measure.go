@@ -69,7 +69,7 @@ func (c *Call) logFields() []any {
 	}
 	// In a statement that was not understood, any word may be a secret that lacks its quotes.
 	if c.kind != metrics.Other {
-		fields = append(fields, "statement", syntax.Shape(syntax.Redact(text), maxLoggedStatement))
+		fields = append(fields, "statement", syntax.Shape(text, maxLoggedStatement))
 	}
 	return fields
 }

@@ -98,7 +98,7 @@ func (c *Call) traceRows() *Batch {
 	parameters := types.MapOf(types.Text, types.Text).Join([][]byte{
 		[]byte("consistency_level"), []byte(c.Consistency.String()),
 		[]byte("page_size"), []byte(strconv.Itoa(c.PageSize)),
-		[]byte("query"), types.EncodeText(Redact(shorten(text))),
+		[]byte("query"), types.EncodeText(syntax.Redact(shorten(text))),
 	})
 	batch := &Batch{Kind: syntax.Unlogged, Entries: []BatchEntry{{Text: insertTraceSession, Values: [][]byte{
 		t.id[:], c.session.client.Addr().AsSlice(), node, port, micros(time.Since(t.started)), parameters, []byte(request),
@@ -111,8 +111,5 @@ func (c *Call) traceRows() *Batch {
 	}
 	return batch
 }
-
-// Redact cuts a statement short where a password may follow, so that it can be logged or shown.
-func Redact(text string) string { return syntax.Redact(text) }
 
 func shorten(text string) string { return fmt.Sprintf("%.*s", maxTraceTextBytes, text) }
