@@ -145,7 +145,14 @@ func (e *Engine) replan(old *Prepared) *Prepared {
 
 // bytes estimates the memory that the plan holds.
 func (p *Prepared) bytes() int {
-	return 512 + 8*len(p.text) + 128*(len(p.Variables)+len(p.Columns))
+	constantBytes := 0
+	switch s := p.plan.statement.(type) {
+	case *selectStatement:
+		constantBytes = s.plan.ConstantBytes
+	case *writeStatement:
+		constantBytes = s.plan.ConstantBytes
+	}
+	return 512 + max(8*len(p.text), constantBytes) + 128*(len(p.Variables)+len(p.Columns))
 }
 
 // preparedCache holds at most preparedCacheBytes of statements.

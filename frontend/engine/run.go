@@ -104,6 +104,9 @@ func (c *Call) planText(text string) (guarded, error) {
 	return c.engine.scope(c.Keyspace).plan(tree)
 }
 
+// One value serves all the markers that have its name, so the values can outgrow their request.
+const maxNamedBytes = 64 << 20
+
 // bind puts named values in the order of the variables, and checks that each variable has a value.
 func (c *Call) bind(variables []Column) error {
 	if len(c.Names) == 0 {
@@ -113,13 +116,16 @@ func (c *Call) bind(variables []Column) error {
 	for i, name := range slices.Backward(c.Names) {
 		positions[name] = i
 	}
-	ordered := make([][]byte, len(variables))
+	ordered, size := make([][]byte, len(variables)), 0
 	for i, variable := range variables {
 		position, ok := positions[variable.Name]
 		if !ok {
 			return cqlerr.Invalidf("Invalid amount of bind variables: no value is named %s", types.QuoteName(variable.Name))
 		}
 		ordered[i] = c.Values[position]
+		if size += len(ordered[i]); size > maxNamedBytes {
+			return cqlerr.Invalidf("The named values, counted for each marker, come to more than the limit of %d MiB", maxNamedBytes>>20)
+		}
 	}
 	c.Values, c.Names = ordered, nil
 	return nil
