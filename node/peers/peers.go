@@ -140,11 +140,11 @@ func (d *Directory) Conn(id raftgroup.NodeID) (grpc.ClientConnInterface, error) 
 		return nil, fmt.Errorf("node %s is not a member of this cluster", id)
 	}
 	if p.conn == nil {
-		conn, err := d.Connect(string(id),
+		conn, err := d.Connect(string(id), append(d.dropWhenRefused(p),
 			grpc.WithPerRPCCredentials(envelope{cluster: d.layout.GetClusterId(), from: d.self, to: string(id)}),
 			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 				return d.dial(ctx, d.nextAddress(p))
-			}))
+			}))...)
 		if err != nil {
 			return nil, err
 		}
@@ -183,7 +183,7 @@ func (d *Directory) Connect(address string, options ...grpc.DialOption) (*grpc.C
 	)...)
 }
 
-// Redial drops the connection to a member that does not answer on it, as another node may have its address.
+// Redial drops the connection to a member that does not answer on it, as it may lead nowhere.
 func (d *Directory) Redial(id string) {
 	d.mu.Lock()
 	p := cmp.Or(d.peers[id], new(peer))
