@@ -11,7 +11,9 @@ BUF_VERSION := v1.68.4
 PYTHON ?= python3
 DATA ?= .data
 
-.PHONY: build run test test-clients lint generate bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart bench-backup import differential jepsen jepsen-mutants fuzz clean
+.PHONY: build run test test-clients fixture lint generate differential jepsen jepsen-mutants import fuzz clean
+.PHONY: bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart
+.PHONY: bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart bench-backup
 
 build:
 	go build -o bin/flotilla ./cmd/flotilla
@@ -26,6 +28,12 @@ test: $(CQLSH)
 # The tests that need more than Go and Python: Java with Maven, Node, and Chromium.
 test-clients: $(CQLSH)
 	go test -p 1 -timeout 20m -tags drivers $$(git grep -l '^//go:build drivers' | xargs -n1 dirname | sort -u | sed 's|^|./|')
+
+# Writes the data folders that later releases must open, and tests them. docs/formats.md says when.
+fixture:
+	@test -n '$(RELEASE)' || { echo 'name the release, as in: make fixture RELEASE=0.2.0' >&2; exit 2; }
+	go test ./tests/upgrade -count 1 -run TestWriteFixture -release '$(RELEASE)'
+	go test ./tests/upgrade -count 1
 
 # The tags bring in the files that a plain build leaves out.
 lint: $(LINT)
@@ -88,6 +96,7 @@ bench-backup:
 import:
 	go test ./tests/backup -run TestImportFromCassandra -timeout 0 -v -args -import-rows 1000000 $(ARGS)
 
+# Needs ARGS='-cassandra HOST'. tests/differential/doc.go describes it.
 differential:
 	go test ./tests/differential -timeout 0 -v -args $(ARGS)
 

@@ -95,6 +95,10 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		n.directory.Secure(config.PeerTLS, config.Logger)
 	}
 	stored := meta.StoredLayout(data.Path("metadata"), data.Identity().Genesis)
+	// This comes before any log is opened, as a newer one could pass for a damaged one.
+	if err := ring.CheckFormat(stored, Format); err != nil {
+		return nil, err
+	}
 	if stored != nil {
 		n.directory.SetLayout(stored)
 	}
