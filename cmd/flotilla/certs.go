@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/certs"
 )
 
@@ -20,9 +21,6 @@ func newCerts() *cobra.Command {
 		Example: "  flotilla certs --out certs --hosts db.example.com,10.0.0.1,10.0.0.2,10.0.0.3",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			for i := range hosts {
-				hosts[i] = strings.TrimSpace(hosts[i])
-			}
 			folder := certs.Folder(out)
 			if len(hosts) == 0 {
 				hosts = folder.Hosts()
@@ -40,7 +38,7 @@ func newCerts() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the folder to write to")
-	cmd.Flags().StringSliceVar(&hosts, "hosts", nil,
+	cmd.Flags().Var(option.NewHosts(&hosts), "hosts",
 		"every name and address by which clients reach the nodes (default: those of the earlier certificate, or of flotilla dev)")
 	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 	return cmd

@@ -27,7 +27,7 @@ type httpOptions struct {
 
 func (o *httpOptions) addFlags(flags *pflag.FlagSet) {
 	flags.Uint16Var(&o.port, "http-port", option.HTTPPort, "the port for the console, metrics and health checks")
-	flags.StringSliceVar(&o.hosts, "http-hosts", nil, "more host names under which the console and metrics answer without TLS")
+	flags.Var(option.NewHosts(&o.hosts), "http-hosts", "more host names under which the console and metrics answer without TLS")
 }
 
 // webPort is the HTTP port. Unlike a door it opens before the node joins, so that a node which waits for its

@@ -57,7 +57,8 @@ func newRoot() *cobra.Command {
 func readEnvironment(flags *pflag.FlagSet) (failure error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "FLOTILLA_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed {
+		// A file of variables that was saved on Windows ends each value with a carriage return.
+		if value := strings.TrimSpace(os.Getenv(name)); value != "" && !flag.Changed {
 			if err := flags.Set(flag.Name, value); err != nil {
 				failure = errors.Join(failure, fmt.Errorf("%s: %w", name, err))
 			}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/netip"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -52,7 +51,7 @@ func newServe() *cobra.Command {
 	o.advertise.addFlags(flags)
 	flags.StringVar(&o.node.Name, "name", "",
 		"the host name by which other nodes find this one, and under which it replaces a lost member (default: --listen)")
-	flags.StringSliceVar(&o.join, "join", nil, "every node of a new cluster, or some of a running one, as host or host:peer-port")
+	flags.Var(option.NewHosts(&o.join), "join", "every node of a new cluster, or some of a running one, as host or host:peer-port")
 	for _, door := range o.doors() {
 		door.addFlags(flags)
 	}
@@ -95,9 +94,7 @@ func (o *serveOptions) nodeConfig() (node.Config, error) {
 	config.PeerAddress = netip.AddrPortFrom(address, o.peerPort)
 	config.Name = option.WithPort(cmp.Or(config.Name, o.listen), o.peerPort)
 	for _, name := range o.join {
-		if name = strings.TrimSpace(name); name != "" {
-			config.Join = append(config.Join, option.WithPort(name, o.peerPort))
-		}
+		config.Join = append(config.Join, option.WithPort(name, o.peerPort))
 	}
 	config.LogBytes, config.BufferBytes = int64(o.logMiB)<<20, int(o.bufferMiB)<<20
 	config.Faults = injectedFaults()

@@ -52,7 +52,8 @@ func newStress() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	o.login.AddFlags(flags)
-	flags.StringSliceVarP(&o.target.Addresses, "host", "h", []string{"127.0.0.1"}, "nodes to begin with, as host or host:cql-port")
+	o.target.Addresses = []string{"127.0.0.1"}
+	flags.VarP(option.NewHosts(&o.target.Addresses), "host", "h", "nodes to begin with, as host or host:cql-port")
 	flags.Uint16Var(&o.grpcPort, "grpc-port", option.GRPCPort, "their gRPC port, for the grpc- workloads")
 	flags.DurationVar(&o.pace.Duration, "duration", 10*time.Second, "how long each workload runs")
 	flags.Int64Var(&o.pace.Operations, "operations", 0, "end each workload after this many instead")

@@ -1,7 +1,6 @@
 package verbs
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"testing"
 
@@ -47,11 +46,11 @@ func TestSplitAndCompact(t *testing.T) {
 	}
 	node.Prints(`^Compacting ranges: 0 of 8 (.*\n)*Compacted 8 ranges from [\d.]+ MiB to [\d.]+ MiB.$`, "compact", "-s")
 	node.Prints(`^Compacted 2 ranges`, "compact", "--start-token=77", "--end-token=78", "shop")
-	node.Prints(`^Compacted 1 ranges`, "compact", "--partition=5", "shop", "photos")
+	node.Prints(`^Compacted 1 range from`, "compact", "--partition=5", "shop", "photos")
 	node.Refuses(`table "nothing" does not exist`, "compact", "shop", "nothing")
 	node.Refuses(`no SSTable files`, "compact", "--user-defined", "nb-1-big-Data.db")
 	var count int
 	if err := session.Query(`SELECT count(*) FROM shop.photos`).Scan(&count); err != nil || count != 1000 {
-		t.Error(fmt.Errorf("%d rows are left: %w", count, err))
+		t.Errorf("%d rows are left: %v", count, err)
 	}
 }

@@ -1,4 +1,4 @@
-// Package option holds what the flags of several commands share: the default ports, and logins and their passwords.
+// Package option holds what the flags of several commands share: the default ports, lists of hosts, and logins.
 package option
 
 import (

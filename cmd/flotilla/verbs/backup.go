@@ -106,13 +106,6 @@ func summarize(manifest archive.Manifest, tables []*archive.Table, roles int) *b
 }
 
 func (s *backupSummary) String() string {
-	return fmt.Sprintf("%s, %s and %s (%s, as of %s)", counted(int64(len(s.Tables)), "table"), counted(s.Rows, "row"),
-		counted(int64(s.Roles), "role"), formatBytes(s.Bytes), s.Captured.Format(time.RFC3339))
-}
-
-func counted(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	return fmt.Sprintf("%s, %s and %s (%s, as of %s)", counted(len(s.Tables), "table"), counted(s.Rows, "row"),
+		counted(s.Roles, "role"), formatBytes(s.Bytes), s.Captured.Format(time.RFC3339))
 }

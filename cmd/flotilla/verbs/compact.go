@@ -57,6 +57,7 @@ func newCompact() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.say(response, "Compacted %d ranges from %s to %s.", response.Ranges, formatBytes(response.BytesBefore), formatBytes(response.BytesAfter))
+		return c.say(response, "Compacted %s from %s to %s.", counted(response.Ranges, "range"),
+			formatBytes(response.BytesBefore), formatBytes(response.BytesAfter))
 	})
 }

@@ -23,6 +23,6 @@ func newFlush() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return c.say(response, "Flushed %d ranges.", response.Ranges)
+		return c.say(response, "Flushed %s.", counted(response.Ranges, "range"))
 	})
 }

@@ -42,7 +42,7 @@ func newImport() *cobra.Command {
 		return errors.Join(c.print(report, func(out io.Writer) { printImport(out, report) }), report.Failure())
 	})
 	flags := cmd.Flags()
-	flags.StringSliceVar(&config.Source.Hosts, "from", nil, "some of Cassandra's nodes, as host or host:cql-port")
+	flags.Var(option.NewHosts(&config.Source.Hosts), "from", "some of Cassandra's nodes, as host or host:cql-port")
 	login.addFlags(flags)
 	flags.StringVar(&config.Source.Consistency, "from-consistency", "QUORUM", "the level at which to read Cassandra")
 	flags.IntVar(&config.Parallel, "parallel", 8, "how many pages to read at once")

@@ -80,7 +80,7 @@ func newRecover() *cobra.Command {
 		if recovered.Metadata {
 			metadata = "the metadata and "
 		}
-		if err := c.say(recovered, "Recovered %s%d ranges.", metadata, len(recovered.Ranges)); err != nil || len(recovered.LostRanges) == 0 {
+		if err := c.say(recovered, "Recovered %s%s.", metadata, counted(len(recovered.Ranges), "range")); err != nil || len(recovered.LostRanges) == 0 {
 			return err
 		}
 		return fmt.Errorf("no replica is left of the ranges %v: restore a backup into a new cluster", recovered.LostRanges)

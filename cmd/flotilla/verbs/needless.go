@@ -2,8 +2,10 @@ package verbs
 
 import (
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	pb "flotilla/api/flotillav1"
 )
@@ -49,4 +51,16 @@ func ownOptions(cmd *cobra.Command, args []string) (own []string) {
 		}
 	}
 	return own
+}
+
+// lookUp returns the flag that an argument names, if any, and whether the argument holds its value too.
+func lookUp(cmd *cobra.Command, arg string) (flag *pflag.Flag, inline bool) {
+	name, _, inline := strings.Cut(arg, "=")
+	if long, ok := strings.CutPrefix(name, "--"); ok {
+		return cmd.Flags().Lookup(long), inline
+	}
+	if len(name) == 2 && name[0] == '-' {
+		return cmd.Flags().ShorthandLookup(name[1:]), inline
+	}
+	return nil, false
 }

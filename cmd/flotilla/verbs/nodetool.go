@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"flotilla/cmd/flotilla/option"
 	"flotilla/frontend/certs"
@@ -111,16 +110,4 @@ func usePasswordFile(path, user string) error {
 		}
 	}
 	return fmt.Errorf("%s has no line for the role %s: nodetool's password file has a role, a space and its password on each", path, user)
-}
-
-// lookUp returns the flag that an argument names, if any, and whether the argument holds its value too.
-func lookUp(cmd *cobra.Command, arg string) (flag *pflag.Flag, inline bool) {
-	name, _, inline := strings.Cut(arg, "=")
-	if long, ok := strings.CutPrefix(name, "--"); ok {
-		return cmd.Flags().Lookup(long), inline
-	}
-	if len(name) == 2 && name[0] == '-' {
-		return cmd.Flags().ShorthandLookup(name[1:]), inline
-	}
-	return nil, false
 }

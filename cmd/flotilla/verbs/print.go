@@ -91,3 +91,16 @@ func formatBytes(bytes int64) string {
 	}
 	return fmt.Sprintf("%.2f %s", size, units[0])
 }
+
+func counted[N int | int32 | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func printLines(out io.Writer, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(out, line)
+	}
+}

@@ -71,12 +71,6 @@ func addPlacementFlags(flags *pflag.FlagSet, placement *pb.Placement) {
 	flags.BoolVar(&placement.Replace, "replace", false, "displace tables that hold rows, which can be undropped for a day")
 }
 
-func printLines(out io.Writer, lines []string) {
-	for _, line := range lines {
-		fmt.Fprintln(out, line)
-	}
-}
-
 // check reads every file that the restore needs.
 func (r *restore) check(ctx context.Context) (_ *backupSummary, err error) {
 	if r.backup, err = archive.Open(r.args[0]); err != nil {

@@ -52,7 +52,7 @@ func newUndrop() *cobra.Command {
 			if _, err := service.Discard(ctx, &pb.DiscardRequest{Ids: ids}); err != nil {
 				return err
 			}
-			return c.say(&pb.ListDroppedResponse{Tables: chosen}, "Discarded the rows of %s for good.", counted(int64(len(ids)), "table"))
+			return c.say(&pb.ListDroppedResponse{Tables: chosen}, "Discarded the rows of %s for good.", counted(len(ids), "table"))
 		}
 		response, err := service.Undrop(ctx, &pb.UndropRequest{Ids: ids, Placement: placement})
 		if err != nil {

@@ -56,7 +56,7 @@ func All() []*cobra.Command {
 type call struct {
 	printer
 	args []string
-	// address is the node's gRPC port, and login the way in, for a verb that opens more connections.
+	// address is the node's gRPC port.
 	address string
 	login   client.Options
 	conn    *grpc.ClientConn
@@ -97,7 +97,7 @@ func verb(cmd *cobra.Command, act action) *cobra.Command {
 		if c.login, err = login.Load(); err != nil {
 			return err
 		}
-		if c.conn, err = c.dial(c.address); err != nil {
+		if c.conn, err = c.dial(); err != nil {
 			return err
 		}
 		defer c.conn.Close()
@@ -107,8 +107,8 @@ func verb(cmd *cobra.Command, act action) *cobra.Command {
 	return cmd
 }
 
-// dial connects to a node's gRPC port with the verb's login.
-func (c *call) dial(address string) (*grpc.ClientConn, error) {
+// dial connects to the node with the verb's login.
+func (c *call) dial() (*grpc.ClientConn, error) {
 	transport := insecure.NewCredentials()
 	if c.login.TLS != nil {
 		transport = credentials.NewTLS(c.login.TLS)
@@ -121,7 +121,7 @@ func (c *call) dial(address string) (*grpc.ClientConn, error) {
 		secret := base64.StdEncoding.EncodeToString([]byte(c.login.User + ":" + c.login.Password))
 		options = append(options, grpc.WithPerRPCCredentials(basicLogin(secret)))
 	}
-	return grpc.NewClient("passthrough:///"+address, options...)
+	return grpc.NewClient("passthrough:///"+c.address, options...)
 }
 
 // explain takes Unavailable to mean that the connection failed. A node that refuses says FailedPrecondition.

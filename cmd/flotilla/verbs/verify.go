@@ -57,7 +57,7 @@ func printView(out io.Writer, verdict *pb.ViewVerdict) {
 	case verdict.Skipped != "":
 		fmt.Fprintf(out, "View %s was not compared, as %s.\n", name, verdict.Skipped)
 	default:
-		fmt.Fprintf(out, "View %s equals its table, with %d rows.\n", name, verdict.Rows)
+		fmt.Fprintf(out, "View %s equals its table, with %s.\n", name, counted(verdict.Rows, "row"))
 	}
 }
 
