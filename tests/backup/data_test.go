@@ -61,12 +61,7 @@ func everyTypeCatalog(t testing.TB, keyspace string) *schema.Catalog {
 	return catalog
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // raw is bound as it is.
 type raw []byte

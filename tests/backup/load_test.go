@@ -106,7 +106,7 @@ func TestBackupUnderLoad(t *testing.T) {
 func restoreBatches(t *testing.T, cluster *harness.Cluster, dir string, acked map[int64]bool) {
 	cluster.Nodes[0].Prints(`^Restored 1 table`, "restore", dir, "--replace")
 	session := harness.Connect(t, cluster.Nodes[len(cluster.Nodes)-1].Address)
-	defer session.Close()
+	defer harness.Close(session)
 	parts, rows := map[int64]int{}, session.Query("SELECT id FROM live.parts").Iter()
 	for id := int64(0); rows.Scan(&id); {
 		parts[id]++

@@ -2,10 +2,10 @@ package backup
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -112,8 +112,9 @@ func refuseDamaged(t *testing.T, node *harness.Node, dir string) {
 // killAt runs a verb until it prints a line that matches, and then kills it as kill -9 does.
 func killAt(t *testing.T, node *harness.Node, pattern string, arguments ...string) {
 	t.Helper()
-	cmd := exec.Command(node.Binary, append(arguments, "--host", node.Address)...)
-	cmd.Env = append(os.Environ(), node.Env...)
+	ctx, cancel := context.WithTimeout(t.Context(), 3*harness.Patience)
+	defer cancel()
+	cmd := node.Command(ctx, arguments...)
 	progress, err := cmd.StderrPipe()
 	check(t, err)
 	check(t, cmd.Start())
@@ -123,8 +124,8 @@ func killAt(t *testing.T, node *harness.Node, pattern string, arguments ...strin
 		printed.WriteString(lines.Text() + "\n")
 	}
 	_, _ = cmd.Process.Kill(), cmd.Wait() // its state says how it ended
-	if !cmd.ProcessState.Sys().(syscall.WaitStatus).Signaled() {
-		t.Fatalf("flotilla %v ended before it could be killed:\n%s", arguments, &printed)
+	if ctx.Err() != nil || !cmd.ProcessState.Sys().(syscall.WaitStatus).Signaled() {
+		t.Fatalf("flotilla %v ended or hung before it printed %s:\n%s", arguments, pattern, &printed)
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -91,15 +90,6 @@ func oldestSegment(t *testing.T, node *harness.Node) string {
 	return segments[0]
 }
 
-func awaitExit(t *testing.T, node *harness.Node) {
-	t.Helper()
-	select {
-	case <-node.Exited():
-	case <-time.After(harness.Patience):
-		t.Fatalf("node %s is still running", node.Address)
-	}
-}
-
 const (
 	// The first node leads this range whenever it can.
 	firstNodesRange = 2
@@ -107,6 +97,7 @@ const (
 )
 
 func TestDamageIsNeverServedAndIsRebuilt(t *testing.T) {
+	t.Parallel()
 	faults := filepath.Join(t.TempDir(), "faults")
 	must(t, inject.Settings{}.Write(faults))
 	c := harness.Start(t, harness.Options{
@@ -131,7 +122,7 @@ func TestDamageIsNeverServedAndIsRebuilt(t *testing.T) {
 		logged := len(victim.Log())
 		harm(rangeFile(victim, firstNodesRange))
 		own := harness.Connect(t, victim.Address)
-		defer own.Close()
+		defer harness.Close(own)
 		data.check(t, own, gocql.One)
 		data.check(t, own, gocql.Quorum)
 		harness.Eventually(t, func() error {
@@ -181,7 +172,7 @@ func TestDamageIsNeverServedAndIsRebuilt(t *testing.T) {
 			cut(path)
 			must(t, inject.Settings{CrashAt: point}.Write(faults))
 			follower.Launch()
-			awaitExit(t, follower)
+			follower.AwaitExit()
 			must(t, inject.Settings{}.Write(faults))
 		}))
 	}
@@ -195,6 +186,7 @@ func TestDamageIsNeverServedAndIsRebuilt(t *testing.T) {
 }
 
 func TestNodeWithDamagedMetadataServesNothingUntilItIsRebuilt(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	createTables(t, harness.Connect(t, c.Addresses()...))
 	victim := c.Nodes[0]
@@ -215,6 +207,7 @@ func TestNodeWithDamagedMetadataServesNothingUntilItIsRebuilt(t *testing.T) {
 }
 
 func TestDamagedSoleReplicaStopsAndDestroysNothing(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 1, Flags: []string{"--raft-log-mib", "4"}})
 	node, session := c.Nodes[0], harness.Connect(t, c.Addresses()...)
 	createTables(t, session)
@@ -227,7 +220,7 @@ func TestDamagedSoleReplicaStopsAndDestroysNothing(t *testing.T) {
 		must(t, err)
 		logged := len(node.Log())
 		harm()
-		awaitExit(t, node)
+		node.AwaitExit()
 		if log := node.Log()[logged:]; !strings.Contains(log, "damaged") || !strings.Contains(log, "from a backup") || strings.Contains(log, "rebuilding") {
 			t.Fatalf("for %s the node said:\n%s", path, log)
 		}

@@ -3,13 +3,11 @@ package cluster
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"flotilla/cql/cqlerr"
 	"flotilla/tests/harness"
 )
 
@@ -34,7 +32,7 @@ func awaitWrites(t *testing.T, session *gocql.Session, level gocql.Consistency, 
 	harness.Eventually(t, func() error {
 		for key := range 60 {
 			err := session.Query(`INSERT INTO app.rows (k, v) VALUES (?, '')`, -1-key).Consistency(level).Exec()
-			refused := refusedWith(err, cqlerr.Overloaded) && strings.Contains(err.Error(), "the disk is nearly full on node")
+			refused := errorCode(err) == gocql.ErrCodeOverloaded && strings.Contains(err.Error(), "the disk is nearly full on node")
 			if succeed && err != nil || !succeed && !refused {
 				return fmt.Errorf("a write at %v gave: %w", level, err)
 			}
@@ -81,14 +79,8 @@ func TestFullDisks(t *testing.T) {
 	stop := l.run(session)
 	l.await(t, 2000)
 	disks[2].Fill(nearlyNothing)
-	leadsNothing := regexp.MustCompile(`(?m)^UN +` + c.Nodes[2].Address + ` .* 0$`)
-	harness.Eventually(t, func() error {
-		if output, _ := c.Nodes[0].Run("status"); !leadsNothing.MatchString(output) {
-			return fmt.Errorf("the node still leads:\n%s", output)
-		}
-		return nil
-	})
-	l.await(t, 30_000) // more than the room that is left
+	c.Nodes[0].AwaitPrints(`^UN +`+c.Nodes[2].Address+` .* 0$`, "status") // it leads nothing
+	l.await(t, 30_000)                                                    // more than the room that is left
 	stop()
 	must(t, l.errs[:min(len(l.errs), 3)]...)
 	awaitWrites(t, session, gocql.All, false)
@@ -125,6 +117,7 @@ func TestFullDisks(t *testing.T) {
 }
 
 func TestSnapshotWaitsForRoom(t *testing.T) {
+	t.Parallel()
 	c, disks := startOnSmallDisks(t, 3)
 	lagging, session := c.Nodes[2], harness.Connect(t, c.Addresses()[:2]...)
 	createTables(t, session)
@@ -148,6 +141,7 @@ func TestSnapshotWaitsForRoom(t *testing.T) {
 }
 
 func TestSoleNodeOutlastsAFullDisk(t *testing.T) {
+	t.Parallel()
 	c, disks := startOnSmallDisks(t, 1)
 	node, disk, session := c.Nodes[0], disks[0], harness.Connect(t, c.Addresses()...)
 	createTables(t, session)

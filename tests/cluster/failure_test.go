@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -41,6 +40,7 @@ func TestAnyNodeMayDieUnderLoad(t *testing.T) {
 }
 
 func TestAcknowledgedWritesOutliveEveryNode(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--write-buffer-mib", "2"}})
 	createTables(t, harness.Connect(t, c.Addresses()...))
 	var l load
@@ -55,6 +55,7 @@ func TestAcknowledgedWritesOutliveEveryNode(t *testing.T) {
 }
 
 func TestNodeCatchesUpBySnapshot(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--raft-log-mib", "4"}})
 	lagging, session := c.Nodes[2], harness.Connect(t, c.Addresses()[:2]...)
 	lagging.Kill()
@@ -74,14 +75,8 @@ func TestNodeCatchesUpBySnapshot(t *testing.T) {
 	l.verify(t, alone, gocql.One) // now from its own files, for certain
 }
 
-func errorCode(err error) int {
-	if refusal, ok := errors.AsType[gocql.RequestError](err); ok {
-		return refusal.Code()
-	}
-	return -1
-}
-
 func TestLevelsWhileNodesAreDown(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	session := harness.Connect(t, c.Nodes[0].Address)
 	createTables(t, session)

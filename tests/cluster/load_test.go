@@ -108,3 +108,36 @@ func (l *load) verify(t *testing.T, session *gocql.Session, level gocql.Consiste
 		t.Fatalf("the counters add up to %d after %d increments and %d errors", sum, least, len(l.errs))
 	}
 }
+
+// fill makes the tables, and returns a load that has written some rows and stopped.
+func fill(t *testing.T, node *harness.Node, writes int64) *load {
+	t.Helper()
+	session, l := harness.Connect(t, node.Address), new(load)
+	defer harness.Close(session)
+	createTables(t, session)
+	defer l.run(session)()
+	l.await(t, writes)
+	return l
+}
+
+// repeat runs each step in a loop of its own, until the returned function is called. An error fails the test.
+func repeat(t *testing.T, steps ...func() error) (stop func()) {
+	var stopped atomic.Bool
+	var loops sync.WaitGroup
+	for _, step := range steps {
+		loops.Go(func() {
+			for !stopped.Load() {
+				if err := step(); err != nil {
+					t.Error(err)
+					return
+				}
+			}
+		})
+	}
+	stop = func() {
+		stopped.Store(true)
+		loops.Wait()
+	}
+	t.Cleanup(stop)
+	return stop
+}

@@ -18,34 +18,6 @@ import (
 	"flotilla/tests/harness"
 )
 
-func statusOf(node *harness.Node) *pb.StatusResponse {
-	status := new(pb.StatusResponse)
-	node.JSON(status, "status")
-	return status
-}
-
-func hostID(t *testing.T, node *harness.Node) string {
-	t.Helper()
-	for _, member := range statusOf(node).Nodes {
-		if member.Address == node.Address+":9042" {
-			return member.HostId
-		}
-	}
-	t.Fatalf("%s does not list itself", node.Address)
-	return ""
-}
-
-// fill makes the tables, and returns a load that has written some rows and stopped.
-func fill(t *testing.T, node *harness.Node, writes int64) *load {
-	t.Helper()
-	session, l := harness.Connect(t, node.Address), new(load)
-	defer session.Close()
-	createTables(t, session)
-	defer l.run(session)()
-	l.await(t, writes)
-	return l
-}
-
 // awaitEven waits until the cluster has that many nodes, all normal, each within a fifth of an even part of the data
 // and of the leaders.
 func awaitEven(t *testing.T, asked *harness.Node, nodes int) {
@@ -103,12 +75,7 @@ func awaitDriver(t *testing.T, session *gocql.Session, nodes []*harness.Node) {
 func discover(t *testing.T, node *harness.Node) *gocql.Session {
 	config := harness.Config(node.Address)
 	config.HostFilter, config.DefaultIdempotence, config.RetryPolicy = nil, true, &gocql.SimpleRetryPolicy{NumRetries: 3}
-	session, err := config.CreateSession()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(session.Close)
-	return session
+	return harness.Open(t, config)
 }
 
 // One client follows the members. Another, which never retries and also counts, uses a node that is not about to leave.
@@ -239,26 +206,6 @@ func TestDeadNodesReplicasAreRebuiltAndItCanBeRemoved(t *testing.T) {
 	l.verify(t, harness.Connect(t, asked.Address), gocql.All)
 }
 
-func awaitDown(t *testing.T, asked *harness.Node, nodes int) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if down := slices.DeleteFunc(statusOf(asked).Nodes, (*pb.NodeStatus).GetUp); len(down) != nodes {
-			return fmt.Errorf("down: %v", down)
-		}
-		return nil
-	})
-}
-
-func awaitLog(t *testing.T, node *harness.Node, from int, words string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if !strings.Contains(node.Log()[from:], words) {
-			return fmt.Errorf("%s has not logged %q", node.Address, words)
-		}
-		return nil
-	})
-}
-
 // The throttle keeps each operation going for long enough to be interrupted.
 func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 	t.Parallel()
@@ -272,11 +219,11 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	session.Close()
+	harness.Close(session)
 
 	fourth, began := c.Add(), time.Now()
 	fourth.Launch()
-	awaitLog(t, fourth, 0, " range=")
+	fourth.AwaitLog(0, " range=")
 	c.Restart()
 	// Three quarters of 12 MiB come from three nodes, less a first burst from each in each life.
 	if took := time.Since(began); took < 2*time.Second {
@@ -290,19 +237,19 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 		defer close(interrupted)
 		_, _ = fourth.Run("decommission")
 	}()
-	awaitLog(t, c.Nodes[0], logged, " range=")
+	c.Nodes[0].AwaitLog(logged, " range=")
 	c.KillAll()
 	<-interrupted
 	for _, node := range c.Nodes {
 		node.Launch()
 	}
-	awaitLog(t, fourth, 0, "this node is decommissioned")
+	fourth.AwaitLog(0, "this node is decommissioned")
 	awaitEven(t, c.Nodes[0], 3)
 	l.verify(t, harness.Connect(t, c.Nodes[0].Address), gocql.All)
 
 	fourth.Prints(`^Decommissioned `+id, "decommission")
 	fourth.Signal(syscall.SIGTERM)
-	<-fourth.Exited()
+	fourth.AwaitExit()
 	if log := fourth.Log(); strings.Contains(log, "\nflotilla: ") {
 		t.Error("the decommissioned node did not stop cleanly")
 	}

@@ -12,6 +12,7 @@ import (
 
 // The survivor's ranges know of a table and of three splits within one range, and its metadata of none.
 func TestRecoveryRespectsWhatOnlyTheRangesKnow(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	survivor, lost := c.Nodes[2], []string{hostID(t, c.Nodes[0]), hostID(t, c.Nodes[1])}
 	l := fill(t, survivor, 300)
@@ -26,19 +27,19 @@ func TestRecoveryRespectsWhatOnlyTheRangesKnow(t *testing.T) {
 	session := harness.Connect(t, survivor.Address)
 	harness.Exec(t, session, `CREATE TABLE app.forgotten (k int PRIMARY KEY)`)
 	harness.Exec(t, session, `INSERT INTO app.forgotten (k) VALUES (1)`)
-	session.Close()
+	harness.Close(session)
 	// The first two are of one range, and the last is of its child.
 	for _, at := range []string{"200000000000000000", "1300000000000000000", "100000000000000000"} {
 		survivor.Prints("took the tokens", "split", "--token="+at)
 	}
-	awaitVerb(t, survivor, "verify") // after which the survivor has it all
+	survivor.AwaitPrints("", "verify") // after which the survivor has it all
 	c.KillAll()
 	for name, content := range earlier {
 		must(t, os.WriteFile(filepath.Join(survivor.Dir, name), content, 0o600))
 	}
 
 	survivor.Launch()
-	awaitVerb(t, survivor, "info")
+	survivor.AwaitPrints("", "info")
 	survivor.Prints(`^Recovered the metadata and 15 ranges`, "recover", lost[0], lost[1], "--accept-data-loss")
 	session = harness.Connect(t, survivor.Address)
 	harness.Exec(t, session, `CREATE TABLE app.later (k int PRIMARY KEY)`)
@@ -48,12 +49,4 @@ func TestRecoveryRespectsWhatOnlyTheRangesKnow(t *testing.T) {
 	}
 	survivor.Prints("The ring has 16 ranges", "split", "--token=4000000000000000000")
 	l.verify(t, session, gocql.Quorum)
-}
-
-func awaitVerb(t *testing.T, node *harness.Node, verb string) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		_, err := node.Run(verb)
-		return err
-	})
 }

@@ -16,6 +16,7 @@ import (
 // A replica's log goes before its file. A crash between the two leaves a file that names this node as the only voter,
 // as any of a lone node's files does.
 func TestNodeStartsAfterACrashWhileRemovingAReplica(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 1})
 	first := c.Nodes[0]
 	l := fill(t, first, 200)
@@ -23,7 +24,7 @@ func TestNodeStartsAfterACrashWhileRemovingAReplica(t *testing.T) {
 	content, err := os.ReadFile(filepath.Join(first.Dir, "ranges", "2.db"))
 	must(t, err)
 	c.Add().Start()
-	awaitLog(t, first, 0, "removed a replica")
+	first.AwaitLog(0, "removed a replica")
 	first.Kill()
 
 	id := regexp.MustCompile(`removed a replica.* range=(\d+)`).FindStringSubmatch(first.Log())[1]

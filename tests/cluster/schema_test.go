@@ -9,18 +9,13 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"flotilla/cql/cqlerr"
 	"flotilla/tests/harness"
 )
 
 const createRaceKeyspace = "CREATE KEYSPACE race WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}"
 
-func refusedWith(err error, code cqlerr.Code) bool {
-	refusal, ok := errors.AsType[gocql.RequestError](err)
-	return ok && cqlerr.Code(refusal.Code()) == code
-}
-
 func TestConcurrentSchemaChanges(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	var sessions []*gocql.Session
 	for _, host := range c.Addresses() {
@@ -37,7 +32,7 @@ func TestConcurrentSchemaChanges(t *testing.T) {
 			for round := range rounds {
 				if err := session.Query(fmt.Sprintf("CREATE TABLE race.t%d (k int PRIMARY KEY)", round)).Exec(); err == nil {
 					winners[round].Add(1)
-				} else if !refusedWith(err, cqlerr.AlreadyExists) {
+				} else if errorCode(err) != gocql.ErrCodeAlreadyExists {
 					t.Errorf("creating a table: %v", err)
 				}
 				// A column is usable through any node as soon as ALTER returns.
@@ -82,6 +77,7 @@ func TestConcurrentSchemaChanges(t *testing.T) {
 
 // This is no script, because scripts also run against Cassandra, which lets TRUNCATE destroy its own schema.
 func TestSystemKeyspacesCannotBeChanged(t *testing.T) {
+	t.Parallel()
 	session := harness.Connect(t, harness.Start(t, harness.Options{Nodes: 1}).Addresses()...)
 	for _, statement := range []string{
 		"INSERT INTO system.local (key) VALUES ('other')",
@@ -96,7 +92,7 @@ func TestSystemKeyspacesCannotBeChanged(t *testing.T) {
 		"ALTER KEYSPACE system_traces WITH durable_writes = false",
 		"DROP KEYSPACE system_traces",
 	} {
-		if err := session.Query(statement).Exec(); !refusedWith(err, cqlerr.Unauthorized) {
+		if err := session.Query(statement).Exec(); errorCode(err) != gocql.ErrCodeUnauthorized {
 			t.Errorf("%s: got %v", statement, err)
 		}
 	}

@@ -6,63 +6,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"testing"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	pb "flotilla/api/flotillav1"
 	"flotilla/cmd/flotilla/inject"
 	"flotilla/storage"
 	"flotilla/tests/harness"
 )
-
-func ranges(node *harness.Node) []*pb.RangeStatus {
-	var response pb.RangesResponse
-	node.JSON(&response, "ranges")
-	return response.Ranges
-}
-
-func splitEveryRange(node *harness.Node) {
-	arguments := []string{"split"}
-	for _, r := range ranges(node) {
-		arguments = append(arguments, fmt.Sprint(r.Id))
-	}
-	node.Prints(fmt.Sprintf(`^The ring has %d ranges`, 2*(len(arguments)-1)), arguments...)
-}
-
-func awaitEqualReplicas(t *testing.T, node *harness.Node) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		if output, err := node.Run("verify"); err != nil {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return nil
-	})
-}
-
-// repeat runs each step in a loop of its own, until the returned function is called. An error fails the test.
-func repeat(t *testing.T, steps ...func() error) (stop func()) {
-	var stopped atomic.Bool
-	var loops sync.WaitGroup
-	for _, step := range steps {
-		loops.Go(func() {
-			for !stopped.Load() {
-				if err := step(); err != nil {
-					t.Error(err)
-					return
-				}
-			}
-		})
-	}
-	stop = func() {
-		stopped.Store(true)
-		loops.Wait()
-	}
-	t.Cleanup(stop)
-	return stop
-}
 
 const fixedRows = 2000
 
@@ -147,7 +98,7 @@ func TestSplitsUnderLoadLoseAndDoubleNothing(t *testing.T) {
 	if must(t, session.Query(`SELECT min(n), max(n) FROM app.tallies`).Scan(&least, &most)); least != tallies || most != tallies {
 		t.Errorf("after %d batches the counters are between %d and %d", tallies, least, most)
 	}
-	awaitEqualReplicas(t, c.Nodes[2])
+	awaitEqual(t, c.Nodes[2])
 }
 
 // A node of its own has no peer to fall back on, so its files alone must be right at each point.
@@ -186,13 +137,14 @@ func TestCrashesInASplit(t *testing.T) {
 			session = harness.Connect(t, c.Addresses()...)
 			must(t, checkFixedRows(session, gocql.Quorum))
 			writes.verify(t, session, gocql.Quorum)
-			awaitEqualReplicas(t, c.Nodes[0])
+			awaitEqual(t, c.Nodes[0])
 		}
 		c.KillAll()
 	}
 }
 
 func TestRangesSplitBySizeAndAReplicaThatMissedItCatchesUp(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--split-size", "1MiB", "--write-buffer-mib", "2", "--raft-log-mib", "4"}})
 	session, absent := harness.Connect(t, c.Nodes[0].Address), c.Nodes[2]
 	createTables(t, session)
@@ -209,7 +161,7 @@ func TestRangesSplitBySizeAndAReplicaThatMissedItCatchesUp(t *testing.T) {
 		return nil
 	})
 	absent.Start()
-	awaitEqualReplicas(t, absent)
+	awaitEqual(t, absent)
 	if !strings.Contains(absent.Log(), "installed a snapshot") || len(ranges(absent)) < 20 {
 		t.Errorf("the absent node took no snapshot, or knows of only %d ranges", len(ranges(absent)))
 	}

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
@@ -16,18 +15,8 @@ import (
 	"flotilla/tests/harness"
 )
 
-// refusesToStart checks that a command fails with one line, which holds want.
-func refusesToStart(t *testing.T, want string, arguments ...string) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
-	defer cancel()
-	output, err := exec.CommandContext(ctx, harness.Binary(t, ""), arguments...).CombinedOutput()
-	if err == nil || strings.Count(string(output), "\n") != 1 || !strings.Contains(string(output), want) {
-		t.Errorf("%v: got %v and %q, want one line with %q", arguments, err, output, want)
-	}
-}
-
 func TestBadStartsSayWhyInOneLine(t *testing.T) {
+	t.Parallel()
 	c, other := harness.Start(t, harness.Options{Nodes: 3}), harness.Start(t, harness.Options{Nodes: 1})
 	other.KillAll()
 	free, join := c.Nodes[2], strings.Join(c.Addresses(), ",")
@@ -49,6 +38,7 @@ func TestBadStartsSayWhyInOneLine(t *testing.T) {
 }
 
 func TestWipedNodesFoundNoSecondCluster(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	for _, wiped := range c.Nodes[:2] {
 		wiped.Wipe()
@@ -57,11 +47,12 @@ func TestWipedNodesFoundNoSecondCluster(t *testing.T) {
 		wiped.Launch()
 	}
 	for _, wiped := range c.Nodes[:2] {
-		awaitLog(t, wiped, 0, "cannot admit this node yet")
+		wiped.AwaitLog(0, "cannot admit this node yet")
 	}
 }
 
 func TestEveryAddressMayChangeAtOnce(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	session := harness.Connect(t, c.Addresses()...)
 	createTables(t, session)
@@ -98,6 +89,7 @@ func TestNodesWithNoReplicaForward(t *testing.T) {
 }
 
 func TestStatusAndFlush(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	createTables(t, harness.Connect(t, c.Addresses()...))
 	c.Nodes[2].Kill()
@@ -124,6 +116,7 @@ func TestStatusAndFlush(t *testing.T) {
 
 // The script behind `make run`, twice, as the second start finds the first one's data.
 func TestRunShowsTheExample(t *testing.T) {
+	t.Parallel()
 	root, data, first := harness.Root(t), t.TempDir(), harness.Subnet(t)+".1"
 	for range 2 {
 		cmd := exec.Command(filepath.Join(root, "docs/examples/run.sh"), harness.Binary(t, ""), harness.Cqlsh(t), data)

@@ -78,6 +78,7 @@ func awaitVectorIndex(t *testing.T, node *harness.Node) {
 }
 
 func TestVectorSearchSurvives(t *testing.T) {
+	t.Parallel()
 	const rows = 3000
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--raft-log-mib", "4"}})
 	session, absent, p := harness.Connect(t, c.Nodes[0].Address), c.Nodes[2], points{}
@@ -97,7 +98,7 @@ func TestVectorSearchSurvives(t *testing.T) {
 	must(t, p.check(session, queries))
 
 	absent.Start()
-	awaitEqualReplicas(t, absent)
+	awaitEqual(t, absent)
 	if !strings.Contains(absent.Log(), "installed a snapshot") {
 		t.Error("the absent node took no snapshot")
 	}
@@ -122,12 +123,13 @@ func TestVectorSearchSurvives(t *testing.T) {
 
 	c.Restart()
 	session = harness.Connect(t, c.Addresses()...)
-	awaitEqualReplicas(t, absent)
+	awaitEqual(t, absent)
 	must(t, p.check(session, queries))
 }
 
 // A range's page holds only so many whole rows, and the rest are read one by one.
 func TestVectorSearchOfLargeRows(t *testing.T) {
+	t.Parallel()
 	const rows, rowBytes = 40, 100 << 10
 	session := harness.Connect(t, harness.Start(t, harness.Options{Nodes: 1}).Addresses()...)
 	createTables(t, session)

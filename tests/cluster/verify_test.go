@@ -2,11 +2,9 @@ package cluster
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -18,29 +16,8 @@ import (
 	"flotilla/tests/harness"
 )
 
-// awaitEqual waits for every replica to answer `flotilla verify`. A difference fails the test at once.
-func awaitEqual(t *testing.T, node *harness.Node) {
-	t.Helper()
-	harness.Eventually(t, func() error {
-		output, err := node.Run("verify")
-		if strings.Contains(output, "differ") {
-			t.Fatal(output)
-		} else if err != nil {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return nil
-	})
-}
-
 func rangeFile(node *harness.Node, id int) string {
 	return filepath.Join(node.Dir, "ranges", fmt.Sprint(id, ".db"))
-}
-
-func must(t *testing.T, errs ...error) {
-	t.Helper()
-	if err := errors.Join(errs...); err != nil {
-		t.Fatal(err)
-	}
 }
 
 // forge changes a stopped node's range as a bug would: behind Raft's back, and with good checksums.
@@ -59,6 +36,7 @@ func forge(t *testing.T, node *harness.Node, id int, change func(*storage.Range,
 }
 
 func TestVerify(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 3, Flags: []string{"--write-buffer-mib", "1"}})
 	session, asked, odd := harness.Connect(t, c.Addresses()[:2]...), c.Nodes[0], c.Nodes[2]
 	createTables(t, session)

@@ -3,7 +3,6 @@ package cluster
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -50,6 +49,7 @@ func expectCount(session *gocql.Session, from string, want int) error {
 }
 
 func TestViewWorkSurvivesASplitAndACrash(t *testing.T) {
+	t.Parallel()
 	const shops, orders = 3, 40_000
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	session := startShop(t, c, shops, orders)
@@ -77,15 +77,11 @@ func TestViewWorkSurvivesASplitAndACrash(t *testing.T) {
 }
 
 func TestVerifyComparesAViewWithItsTable(t *testing.T) {
+	t.Parallel()
 	c := harness.Start(t, harness.Options{Nodes: 1})
 	session, node := startShop(t, c, 40, 5), c.Nodes[0]
 	harness.Exec(t, session, createView)
-	harness.Eventually(t, func() error {
-		if output, err := node.Run("verify"); err != nil || !strings.Contains(output, "View shop.by_buyer equals its table, with 200 rows.") {
-			return fmt.Errorf("%w: %s", err, output)
-		}
-		return nil
-	})
+	node.AwaitPrints(`^View shop.by_buyer equals its table, with 200 rows`, "verify")
 
 	c.Flush()
 	node.Prints("Table: by_buyer", "tablestats", "shop.by_buyer")
@@ -104,9 +100,7 @@ func TestVerifyComparesAViewWithItsTable(t *testing.T) {
 		forge(t, node, id, func(rows *storage.Range, _ *peerpb.RangeState) { rows.DropTable(newest) })
 	}
 	node.Start()
-	if output, err := node.Run("verify"); err == nil || !strings.Contains(output, "View shop.by_buyer: the view differs from its table: it lacks a row") {
-		t.Errorf("%v: %s", err, output)
-	}
+	node.Refuses(`^View shop.by_buyer: the view differs from its table: it lacks a row`, "verify")
 }
 
 // BenchmarkViewWork builds a view of one partition of a million rows, and deletes that partition. Meanwhile one

@@ -70,12 +70,7 @@ func startBrowser(t *testing.T, testHost string) *browser {
 	return b
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func (b *browser) call(method string, arguments params, result any) {
 	b.t.Helper()

@@ -209,7 +209,7 @@ func TestRequestsAreCountedAndLoggedWithoutTheirValues(t *testing.T) {
 
 	const open = `flotilla_connections{protocol="cql"}`
 	awaitMetric(t, open, 1, node)
-	session.Close()
+	harness.Close(session)
 	harness.Eventually(t, func() error {
 		if count := metric(open, node); count != 0 {
 			return fmt.Errorf("%v connections are open", count)

@@ -9,19 +9,11 @@ import (
 	"strings"
 	"testing"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
-
 	pb "flotilla/api/flotillav1"
 	"flotilla/tests/harness"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func TestClientsAreToldTheAdvertisedAddresses(t *testing.T) {
 	c := harness.New(t, harness.Options{Nodes: 3})
@@ -38,9 +30,7 @@ func TestClientsAreToldTheAdvertisedAddresses(t *testing.T) {
 			t.Errorf("%s is advertised at %s, want %s", peer, got, want)
 		}
 	}
-	conn, err := grpc.NewClient(c.Nodes[0].Address+":9043", grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
-	check(t, err)
-	defer conn.Close()
+	conn := harness.Dial(t, c.Nodes[0].Address+":9043")
 	harness.Eventually(t, func() error {
 		ring, err := pb.NewPartitionServiceClient(conn).Ring(t.Context(), &pb.RingRequest{})
 		check(t, err)
@@ -49,13 +39,12 @@ func TestClientsAreToldTheAdvertisedAddresses(t *testing.T) {
 		}
 		return nil
 	})
-	if output, err := c.Nodes[1].Run("verify"); err != nil {
-		t.Errorf("a node must serve where it listens: %v\n%s", err, output)
-	}
+	c.Nodes[1].Prints(`are equal`, "verify") // a node still serves where it listens
 }
 
 func TestCommandLine(t *testing.T) {
-	serve := "serve --data " + t.TempDir() + " --listen " + harness.Subnet(t) + ".1 "
+	// This folder cannot be made, so a refusal that is missing binds no port and does not hang.
+	serve := "serve --data /dev/null/data --listen " + harness.Subnet(t) + ".1 "
 	for arguments, want := range map[string]string{
 		"version":                              `^Flotilla \S+, go\S+, \w+/\w+\nReleaseVersion: 5\.0\.\d+\n$`,
 		"completion bash":                      `complete .* flotilla\n`,

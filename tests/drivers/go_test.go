@@ -23,19 +23,11 @@ import (
 
 const insertReading = "INSERT INTO readings (sensor, taken, value) VALUES (?, ?, ?)"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func connect(t *testing.T, config *gocql.ClusterConfig) *gocql.Session {
 	config.Keyspace = "drivers"
-	session, err := config.CreateSession()
-	check(t, err)
-	t.Cleanup(session.Close)
-	return session
+	return harness.Open(t, config)
 }
 
 func TestGo(t *testing.T) {

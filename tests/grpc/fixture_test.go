@@ -6,19 +6,13 @@ import (
 	"testing"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/encoding/prototext"
 
 	pb "flotilla/api/flotillav1"
 	"flotilla/tests/harness"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 // door is the generated clients of one node. Requests are in protobuf's text format, on the keyspace ks.
 type door struct {
@@ -31,10 +25,7 @@ func start(t *testing.T, nodes int, tables ...string) (*harness.Cluster, []door)
 	cluster := harness.Start(t, harness.Options{Nodes: nodes})
 	var doors []door
 	for _, node := range cluster.Nodes {
-		conn, err := grpc.NewClient("passthrough:///"+node.Address+":9043", grpc.WithNoProxy(),
-			grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
-		check(t, err)
-		t.Cleanup(func() { conn.Close() })
+		conn := harness.Dial(t, node.Address+":9043", grpc.WithDefaultCallOptions(grpc.WaitForReady(true)))
 		doors = append(doors, door{t, pb.NewQueryServiceClient(conn), pb.NewPartitionServiceClient(conn)})
 	}
 	doors[0].cql("CREATE KEYSPACE ks WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}")

@@ -48,13 +48,19 @@ func Binary(t testing.TB, tags string) string {
 	return path
 }
 
-// Cqlsh returns the path of the cqlsh inside the checkout, installing it if need be.
-func Cqlsh(t testing.TB) string {
+// Tool returns the path of a file under .tools, for which the Makefile has a rule, installing it if need be.
+func Tool(t testing.TB, name string) string {
 	t.Helper()
 	root := Root(t)
-	path := filepath.Join(root, ".tools", "cqlsh", "bin", "cqlsh")
+	path := filepath.Join(root, ".tools", name)
 	runAlone(t, root, "make", path)
 	return path
+}
+
+// Cqlsh is Tool, for cqlsh.
+func Cqlsh(t testing.TB) string {
+	t.Helper()
+	return Tool(t, "cqlsh/bin/cqlsh")
 }
 
 // runAlone runs a build step under a lock. Packages are tested side by side: the first does the work, and

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -57,6 +58,19 @@ func New(t testing.TB, options Options) *Cluster {
 		t.Cleanup(node.cleanUp)
 	}
 	return c
+}
+
+// Add lays out one more node, with the first one's flags and then these, and does not start it.
+func (c *Cluster) Add(flags ...string) *Node {
+	first, number := c.Nodes[0], len(c.Nodes)+1
+	node := &Node{
+		Address: fmt.Sprint(first.Address[:strings.LastIndex(first.Address, ".")+1], number),
+		Dir:     filepath.Join(filepath.Dir(first.Dir), fmt.Sprint("node", number)),
+		Binary:  first.Binary, Flags: slices.Concat(first.Flags, flags), Env: first.Env, t: c.t,
+	}
+	c.Nodes = append(c.Nodes, node)
+	c.t.Cleanup(node.cleanUp)
+	return node
 }
 
 // Subnet reserves the first three numbers of some loopback addresses until the test ends.
@@ -116,21 +130,7 @@ func (c *Cluster) Flush() {
 	c.t.Helper()
 	for _, node := range c.Nodes {
 		if node.Running() {
-			if output, err := node.Run("flush"); err != nil {
-				c.t.Fatalf("flush %s: %v\n%s", node.Address, err, output)
-			}
+			node.Prints(`^Flushed`, "flush")
 		}
-	}
-}
-
-// Eventually waits until check returns nil, and fails the test with its last error if it never does.
-func Eventually(t testing.TB, check func() error) {
-	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", Patience, err)
-		}
-		time.Sleep(20 * time.Millisecond)
 	}
 }

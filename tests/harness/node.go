@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -93,15 +94,37 @@ func (n *Node) Kill() {
 	}
 }
 
+// Wipe kills the node and deletes its data folder.
+func (n *Node) Wipe() {
+	n.t.Helper()
+	n.Kill()
+	if err := os.RemoveAll(n.Dir); err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+// AwaitExit waits until the latest process has ended.
+func (n *Node) AwaitExit() {
+	n.t.Helper()
+	select {
+	case <-n.exited:
+	case <-time.After(Patience):
+		n.t.Fatalf("node %s is still running after %v", n.Address, Patience)
+	}
+}
+
 // Log returns what the node's processes have written to their standard error.
 func (n *Node) Log() string { return n.log.String() }
 
-// Run runs an admin verb against the node, and returns what it printed.
-func (n *Node) Run(arguments ...string) (string, error) {
-	cmd := exec.Command(n.Binary, append(arguments, "--host", n.Address)...)
-	cmd.Env = append(os.Environ(), n.Env...)
-	output, err := cmd.CombinedOutput()
-	return string(output), err
+// AwaitLog waits until Log has these words after its first skip bytes.
+func (n *Node) AwaitLog(skip int, words string) {
+	n.t.Helper()
+	Eventually(n.t, func() error {
+		if !strings.Contains(n.Log()[skip:], words) {
+			return fmt.Errorf("node %s has not logged %q", n.Address, words)
+		}
+		return nil
+	})
 }
 
 func (n *Node) cleanUp() {

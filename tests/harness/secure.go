@@ -57,10 +57,5 @@ func (c *SecureCluster) As(user, password string, config *gocql.ClusterConfig) *
 // Connect opens a session to the given hosts, which the end of the test closes.
 func (c *SecureCluster) Connect(user, password string, hosts ...string) *gocql.Session {
 	c.t.Helper()
-	session, err := c.As(user, password, Config(hosts...)).CreateSession()
-	if err != nil {
-		c.t.Fatal(err)
-	}
-	c.t.Cleanup(session.Close)
-	return session
+	return Open(c.t, c.As(user, password, Config(hosts...)))
 }

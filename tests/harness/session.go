@@ -2,8 +2,11 @@ package harness
 
 import (
 	"testing"
+	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 )
 
 // Config returns the Go driver's settings for a client that talks only to the given hosts, and never retries.
@@ -21,12 +24,40 @@ func Config(hosts ...string) *gocql.ClusterConfig {
 // Connect opens a session to the given hosts, which the end of the test closes.
 func Connect(t testing.TB, hosts ...string) *gocql.Session {
 	t.Helper()
-	session, err := Config(hosts...).CreateSession()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(session.Close)
+	return Open(t, Config(hosts...))
+}
+
+// Open is Connect, with settings of the caller's.
+func Open(t testing.TB, config *gocql.ClusterConfig) *gocql.Session {
+	t.Helper()
+	session, err := config.CreateSession()
+	Check(t, err)
+	t.Cleanup(func() { Close(session) })
 	return session
+}
+
+// Close closes a session, and waits only briefly: the driver's own Close can hang on its background work, after it
+// has closed the connections that serve queries.
+func Close(session *gocql.Session) {
+	closed := make(chan struct{})
+	go func() {
+		session.Close()
+		close(closed)
+	}()
+	select {
+	case <-closed:
+	case <-time.After(2 * time.Second):
+	}
+}
+
+// Dial connects to a gRPC port without TLS, unless the options say otherwise. The end of the test closes it.
+func Dial(t testing.TB, address string, options ...grpc.DialOption) *grpc.ClientConn {
+	t.Helper()
+	plain := []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy()}
+	conn, err := grpc.NewClient("passthrough:///"+address, append(plain, options...)...)
+	Check(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn
 }
 
 // Exec runs statements that must succeed.

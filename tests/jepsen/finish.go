@@ -20,8 +20,8 @@ const (
 	recoveryRetry    = 200 * time.Millisecond
 )
 
-// finish requires the healed cluster to finish its joins and removals and take writes on every replica, reads what each key came to, and has the
-// replicas compared.
+// finish requires the healed cluster to complete its joins and removals, and to take writes on every replica. It then
+// reads what each key came to, and has the replicas compared.
 func (r *run) finish() {
 	if r.require(checkers.NotRecovered, r.cluster.Settled) && r.require(checkers.NotRecovered, r.writeEverywhere) {
 		verified := r.require(checkers.UnequalReplicas, r.verify)

@@ -2,6 +2,7 @@ package script
 
 import (
 	"flag"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -56,7 +57,7 @@ func (r *runner) createKeyspace(t *testing.T) {
 		"CREATE KEYSPACE "+r.keyspace+" WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 1}")
 	r.connect(t, r.keyspace)
 	t.Cleanup(func() {
-		defer r.session.Close()
+		defer harness.Close(r.session)
 		harness.Exec(t, r.session, drop)
 	})
 }
@@ -70,7 +71,7 @@ func (r *runner) connect(t *testing.T, keyspace string) {
 		t.Fatal(err)
 	}
 	if r.session != nil {
-		r.session.Close()
+		harness.Close(r.session)
 	}
 	r.session = session
 }
@@ -114,6 +115,20 @@ func (r *runner) run(t *testing.T, block *datadriven.TestData) string {
 		return block.Expected
 	}
 	return answer.String()
+}
+
+// awaitIndexes returns when each index of the script's keyspace is built. Cassandra fails a query on one before that.
+func (r *runner) awaitIndexes(t *testing.T) {
+	count := func(from string) (rows int) {
+		harness.Check(t, r.session.Query("SELECT count(*) FROM "+from+" = ?", r.keyspace).Scan(&rows))
+		return rows
+	}
+	harness.Eventually(t, func() error {
+		if built, all := count(`system."IndexInfo" WHERE table_name`), count("system_schema.indexes WHERE keyspace_name"); built < all {
+			return fmt.Errorf("%d of %d indexes are built", built, all)
+		}
+		return nil
+	})
 }
 
 type options struct {

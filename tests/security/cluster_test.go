@@ -3,7 +3,6 @@ package security
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,12 +29,7 @@ var shop = []string{
 	"CREATE USER ann WITH PASSWORD $$" + userPassword + "$$",
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = harness.Check
 
 func wantError(t *testing.T, what string, err error, words string) {
 	t.Helper()
@@ -48,9 +42,8 @@ func tryConnect(config *gocql.ClusterConfig) error {
 	outcome := make(chan error, 1)
 	go func() {
 		session, err := config.CreateSession()
-		// The outcome does not wait for Close, which has no timeout and races a new session's background work.
 		if outcome <- err; err == nil {
-			session.Close()
+			harness.Close(session)
 		}
 	}()
 	select {
@@ -58,22 +51,6 @@ func tryConnect(config *gocql.ClusterConfig) error {
 		return err
 	case <-time.After(harness.Patience):
 		return errors.New("the driver neither connected nor failed")
-	}
-}
-
-func dial(t *testing.T, address string, transport credentials.TransportCredentials) *grpc.ClientConn {
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithNoProxy())
-	check(t, err)
-	t.Cleanup(func() { conn.Close() })
-	return conn
-}
-
-func logged(node *harness.Node, words string) func() error {
-	return func() error {
-		if !strings.Contains(node.Log(), words) {
-			return fmt.Errorf("the log lacks %q", words)
-		}
-		return nil
 	}
 }
 
@@ -119,7 +96,8 @@ func TestThreeNodes(t *testing.T) {
 			return credentials.NewTLS(config)
 		}
 		greet := func(transport credentials.TransportCredentials) error {
-			_, err := peerpb.NewMembershipServiceClient(dial(t, first.Address+":9045", transport)).Hello(t.Context(), &peerpb.HelloRequest{})
+			conn := harness.Dial(t, first.Address+":9045", grpc.WithTransportCredentials(transport))
+			_, err := peerpb.NewMembershipServiceClient(conn).Hello(t.Context(), &peerpb.HelloRequest{})
 			return err
 		}
 		check(t, greet(showing(cluster.Certs.Peer())))
@@ -129,7 +107,7 @@ func TestThreeNodes(t *testing.T) {
 		} {
 			wantError(t, name, greet(transport), "Unavailable")
 		}
-		harness.Eventually(t, logged(first, "TLS with a peer failed"))
+		first.AwaitLog(0, "TLS with a peer failed")
 	})
 
 	t.Run("renewed certificates need no restart", func(t *testing.T) {
@@ -167,7 +145,7 @@ func TestThreeNodes(t *testing.T) {
 		last.Kill()
 		check(t, os.Remove(filepath.Join(last.Dir, "metadata")))
 		last.Launch()
-		harness.Eventually(t, logged(last, "to learn who may log in"))
+		last.AwaitLog(0, "to learn who may log in")
 		wantError(t, "with its metadata lost", tryConnect(anonymous), "connection refused")
 		cluster.StartAll()
 		wantError(t, "once it is rebuilt", tryConnect(anonymous), "authentication required")
@@ -190,9 +168,7 @@ func TestOneNodesPasswordClosesARunningCluster(t *testing.T) {
 	prepared := harness.Config(open.Address)
 	prepared.Authenticator = gocql.PasswordAuthenticator{Username: "root", Password: userPassword}
 	prepared.ReconnectInterval = 100 * time.Millisecond
-	admin, err := prepared.CreateSession()
-	check(t, err)
-	defer admin.Close()
+	admin := harness.Open(t, prepared)
 
 	closing.Kill()
 	closing.Env = []string{"FLOTILLA_ADMIN_USER=root", "FLOTILLA_ADMIN_PASSWORD=" + userPassword}

@@ -122,7 +122,7 @@ func TestEveryDoor(t *testing.T) {
 	node := cluster.Nodes[0]
 	admin := cluster.Connect(harness.AdminUser, harness.AdminPassword, node.Address)
 	harness.Exec(t, admin, shop...)
-	conn := dial(t, node.Address+":9043", credentials.NewTLS(cluster.TLS()))
+	conn := harness.Dial(t, node.Address+":9043", grpc.WithTransportCredentials(credentials.NewTLS(cluster.TLS())))
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: cluster.TLS()}}
 	defer web.CloseIdleConnections()
 

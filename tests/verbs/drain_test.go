@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -29,14 +28,10 @@ func awaitLeads(t *testing.T, node *harness.Node, want func(leads int32) bool) {
 	})
 }
 
-func awaitExit(t *testing.T, nodes ...*harness.Node) {
+func awaitCleanExit(t *testing.T, nodes ...*harness.Node) {
 	t.Helper()
 	for _, node := range nodes {
-		select {
-		case <-node.Exited():
-		case <-time.After(harness.Patience):
-			t.Fatalf("node %s has not stopped", node.Address)
-		}
+		node.AwaitExit()
 		if log := node.Log(); !strings.Contains(log, "msg=drained") || strings.Contains(log, "flotilla: ") {
 			t.Errorf("node %s did not drain and stop cleanly", node.Address)
 		}
@@ -99,7 +94,7 @@ func TestDrain(t *testing.T) {
 		t.Errorf("/livez says %d and /readyz %d", live, ready)
 	}
 	leaving.Signal(syscall.SIGTERM)
-	awaitExit(t, leaving)
+	awaitCleanExit(t, leaving)
 	leaving.Start()
 	awaitLeads(t, leaving, func(leads int32) bool { return leads == 4 })
 }
@@ -108,11 +103,11 @@ func TestStoppingNeedsNoOtherNode(t *testing.T) {
 	c := harness.Start(t, harness.Options{Nodes: 3})
 	session := harness.Connect(t, c.Nodes[0].Address)
 	harness.Exec(t, session, append(shop, `INSERT INTO shop.carts (k, v) VALUES (1, 'tea')`)...)
-	session.Close()
+	harness.Close(session)
 	for _, node := range c.Nodes {
 		node.Signal(syscall.SIGTERM)
 	}
-	awaitExit(t, c.Nodes...)
+	awaitCleanExit(t, c.Nodes...)
 
 	c.StartAll()
 	var v string
@@ -120,10 +115,10 @@ func TestStoppingNeedsNoOtherNode(t *testing.T) {
 	if err := session.Query(`SELECT v FROM shop.carts WHERE k = 1`).Scan(&v); err != nil || v != "tea" {
 		t.Errorf("after the restart: %q, %v", v, err)
 	}
-	session.Close()
+	harness.Close(session)
 	c.Nodes[1].Kill()
 	c.Nodes[2].Signal(syscall.SIGSTOP)
 	defer c.Nodes[2].Kill()
 	c.Nodes[0].Signal(syscall.SIGTERM)
-	awaitExit(t, c.Nodes[0])
+	awaitCleanExit(t, c.Nodes[0])
 }

@@ -37,9 +37,9 @@ type Cluster struct {
 func Start(t *testing.T) *Cluster {
 	c := &Cluster{t: t, folder: t.TempDir(), token: rand.Text()}
 	keys := certs.Folder(c.folder)
-	sandbox.Check(t, keys.Issue([]string{"127.0.0.1"}))
+	harness.Check(t, keys.Issue([]string{"127.0.0.1"}))
 	authorities, err := certs.ReadAuthorities(keys.Authority().Cert)
-	sandbox.Check(t, err)
+	harness.Check(t, err)
 	c.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: authorities}}}
 	config := c.write("kubeconfig", fmt.Sprintf(`{apiVersion: v1, kind: Config, current-context: sandbox,
 		clusters: [{name: sandbox, cluster: {server: %q, certificate-authority: ca.pem}}],
@@ -65,7 +65,7 @@ func Start(t *testing.T) *Cluster {
 
 func (c *Cluster) write(name, content string) string {
 	path := filepath.Join(c.folder, name)
-	sandbox.Check(c.t, os.WriteFile(path, []byte(content), 0o600))
+	harness.Check(c.t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -73,7 +73,7 @@ func (c *Cluster) daemon(program string, arguments ...string) {
 	var log bytes.Buffer
 	cmd := exec.Command(program, arguments...)
 	cmd.Stderr = &log
-	sandbox.Check(c.t, cmd.Start())
+	harness.Check(c.t, cmd.Start())
 	c.t.Cleanup(func() {
 		_, _ = cmd.Process.Kill(), cmd.Wait()
 		if cmd.ProcessState.Exited() {
@@ -85,14 +85,14 @@ func (c *Cluster) daemon(program string, arguments ...string) {
 func (c *Cluster) addHardware() {
 	for i := range nodes {
 		name := fmt.Sprint("node-", i)
-		sandbox.Check(c.t, c.call(http.MethodPost, "/api/v1/nodes", object{
+		harness.Check(c.t, c.call(http.MethodPost, "/api/v1/nodes", object{
 			"metadata": object{"name": name, "labels": object{"kubernetes.io/hostname": name, "topology.kubernetes.io/zone": fmt.Sprint("zone-", i)}},
 			"status":   object{"capacity": object{"cpu": "8", "memory": "16Gi", "pods": "110"}},
 		}, nil))
 	}
 	for i := range volumes {
 		name := fmt.Sprint("volume-", i)
-		sandbox.Check(c.t, c.call(http.MethodPost, "/api/v1/persistentvolumes", object{
+		harness.Check(c.t, c.call(http.MethodPost, "/api/v1/persistentvolumes", object{
 			"metadata": object{"name": name},
 			"spec":     object{"capacity": object{"storage": "1Ti"}, "accessModes": []string{"ReadWriteOnce"}, "hostPath": object{"path": c.volumePath(name)}},
 		}, nil))

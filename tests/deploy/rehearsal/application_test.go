@@ -38,7 +38,7 @@ func startApplication(in *installation) *application {
 	ctx, cancel := context.WithCancel(in.t.Context())
 	var running sync.WaitGroup
 	a := &application{installation: in, session: session, stop: func() { cancel(); running.Wait() }}
-	in.t.Cleanup(func() { a.stop(); session.Close() })
+	in.t.Cleanup(func() { a.stop(); harness.Close(session) })
 	running.Go(func() {
 		for id := 0; ctx.Err() == nil; id++ {
 			a.write(id)

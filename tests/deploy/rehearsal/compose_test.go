@@ -87,7 +87,7 @@ func TestCompose(t *testing.T) {
 
 			session, err := gocql.NewCluster("localhost").CreateSession()
 			check(t, err)
-			defer session.Close()
+			defer harness.Close(session)
 			reached := map[gocql.UUID]string{}
 			harness.Eventually(t, func() error {
 				var id gocql.UUID

@@ -82,7 +82,7 @@ func (in *installation) startInAnyOrder() {
 		return in.kubelet.Backend(in.service+":9042") != ""
 	})
 	if session, err := harness.Config(in.pod(0).Host.IP).CreateSession(); err == nil {
-		session.Close()
+		harness.Close(session)
 		in.t.Fatal("a client got in with neither TLS nor a password")
 	}
 }

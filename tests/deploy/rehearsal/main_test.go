@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"flotilla/tests/deploy/sandbox"
+	"flotilla/tests/harness"
 )
 
 // The tests run in the checkout, and keep the images that they share in store.
@@ -42,7 +43,7 @@ func setUp() (err error) {
 	return err
 }
 
-var check, output = sandbox.Check, sandbox.Output
+var check, output = harness.Check, sandbox.Output
 
 func run(t *testing.T, arguments ...string) string {
 	t.Helper()

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
+
+	"flotilla/tests/harness"
 )
 
 // Answers are kept this long, "no such name" too, so that containers meet stale ones.
@@ -16,7 +18,7 @@ const dnsCacheTime = 3 * time.Second
 // ServeDNS answers the containers' questions until the test ends. lookUp returns "" for an unknown name.
 func ServeDNS(t testing.TB, lookUp func(name string) string) {
 	conn, err := net.ListenPacket("udp", Gateway+":53")
-	Check(t, err)
+	harness.Check(t, err)
 	t.Cleanup(func() { conn.Close() })
 	type entry struct {
 		ip    string

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"flotilla/tests/harness"
 )
 
 // Image is an unpacked image, with what its Dockerfile set.
@@ -31,7 +33,7 @@ func Unpack(t testing.TB, folder, name string) *Image {
 		return strings.TrimSpace(Output(t, exec.Command(command[0], command[1:]...)))
 	}
 	var inspected struct{ OCIv1 struct{ Config Image } }
-	Check(t, json.Unmarshal([]byte(buildah("inspect", "--type", "image", name)), &inspected))
+	harness.Check(t, json.Unmarshal([]byte(buildah("inspect", "--type", "image", name)), &inspected))
 	image := &inspected.OCIv1.Config
 	image.Root = buildah("mount", buildah("from", "--pull-never", name))
 	return image

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"syscall"
 	"testing"
+
+	"flotilla/tests/harness"
 )
 
 // Enter starts the test process again in namespaces of its own, and returns there. So no packet can leave, and
@@ -48,14 +50,6 @@ func Output(t testing.TB, cmd *exec.Cmd) string {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		t.Fatalf("%s: %v\n%s%s", cmd, err, output, exit.Stderr)
 	}
-	Check(t, err)
+	harness.Check(t, err)
 	return string(output)
-}
-
-// Check ends the test on an error.
-func Check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

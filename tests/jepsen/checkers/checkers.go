@@ -22,6 +22,7 @@ const (
 	Resurrected     Kind = "resurrected write"
 	Reordered       Kind = "reordered writes"
 	HalfBatch       Kind = "half batch"
+	Drifted         Kind = "drifted view"
 	WrongBalance    Kind = "wrong balance"
 	UnexpectedError Kind = "unexpected error"
 	TooFew          Kind = "too few successful operations"

@@ -41,6 +41,3 @@ func View(ops []history.Op) *Anomaly {
 
 // ViewRowWidth is how many numbers make a row.
 const ViewRowWidth = 3
-
-// Drifted is a view that differs from its table for good.
-const Drifted Kind = "drifted view"

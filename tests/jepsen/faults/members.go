@@ -3,7 +3,6 @@ package faults
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,8 +30,7 @@ var (
 func (s *strike) command(node int, arguments ...string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), max(s.Lasts, memberPatience/2))
 	defer cancel()
-	n := s.cluster.Nodes[node]
-	output, _ := exec.CommandContext(ctx, n.Binary, append(arguments, "--host", n.Address)...).CombinedOutput() // the caller reads how it went
+	output, _ := s.cluster.Nodes[node].Command(ctx, arguments...).CombinedOutput() // the caller reads how it went
 	return string(output)
 }
 

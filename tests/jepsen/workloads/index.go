@@ -7,9 +7,9 @@ import (
 	"flotilla/tests/jepsen/history"
 )
 
-// index is deletes, read by asking every range for the rows with a tag. Each row has its tag in an indexed column
-// and in a twin that is only filtered. Both kinds of read are in one history, which is linearizable only if the
-// index always equals the scan. Now and then the index is dropped and built again.
+// index writes as the workload deletes does, and reads by asking every range for the rows with a tag. Each row has
+// its tag in an indexed column, and in a twin that is only filtered. Both kinds of read are in one history, which is
+// linearizable only if the index always equals the scan. Now and then the index is dropped and built again.
 func index() Workload {
 	const (
 		elements = 8
