@@ -232,6 +232,14 @@ func TestDescribeRestoresTheSchema(t *testing.T) {
 	forEachChange(t, func(_ *schema.Catalog, result ddl.Result) { checkRestores(t, result.Catalog) })
 }
 
+func TestAViewKeepsALongFilterWhole(t *testing.T) {
+	filter := "k IN (" + strings.Repeat("1, ", 1000) + "2)"
+	catalog := withKeyspace(t, "CREATE TABLE t (k int PRIMARY KEY)", "CREATE MATERIALIZED VIEW v AS SELECT * FROM t WHERE "+filter+" PRIMARY KEY (k)")
+	if got := catalog.Table("ks", "v").View.WhereClause(catalog.Table("ks", "t")); got != filter {
+		t.Errorf("got %s", got)
+	}
+}
+
 // FuzzApply demands that any statement is refused as the client's mistake, or leaves a schema that DESCRIBE restores.
 func FuzzApply(f *testing.F) {
 	random := rand.New(rand.NewPCG(1, 1))

@@ -162,7 +162,7 @@ func (c *change) restrictView(view, base *schema.Table, where []syntax.Relation)
 		if relation.Op != syntax.IsNotNull {
 			filters = append(filters, relation)
 		} else if column := view.ColumnByID(stored.Columns[0]); column == nil || !column.IsPrimaryKey() {
-			c.warn("%s has no effect, as the column is not in the view's PRIMARY KEY", relation)
+			c.warn("%s IS NOT NULL has no effect, as the column is not in the view's PRIMARY KEY", relation.Left)
 		}
 	}
 	for _, column := range view.Columns {
@@ -178,7 +178,10 @@ func (c *change) restrictView(view, base *schema.Table, where []syntax.Relation)
 }
 
 func storedRelation(base *schema.Table, relation syntax.Relation) (schema.Relation, error) {
-	stored := schema.Relation{Test: strings.TrimPrefix(relation.String(), relation.Left.String()+" ")}
+	stored := schema.Relation{Test: relation.Op.String()}
+	if relation.Right != nil {
+		stored.Test += " " + syntax.Text(relation.Right)
+	}
 	subjects := []syntax.Expr{relation.Left}
 	if tuple, ok := relation.Left.(*syntax.Tuple); ok {
 		subjects, stored.InTuple = tuple.Elements, true

@@ -62,7 +62,7 @@ func (s scope) title(e syntax.Expr) string {
 	case nil:
 		return ""
 	}
-	return e.String()
+	return syntax.Text(e)
 }
 
 // isDescending reports whether e is a column whose order Cassandra counts as part of its type.

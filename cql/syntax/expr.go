@@ -3,7 +3,7 @@ package syntax
 // Expr is a term or a selector: one of the pointer types in this file. The parser yields Column, Field,
 // Element, Slice, CountRows and CellInfo only in a selector, but for the places that dml.go names.
 type Expr interface {
-	// String gives the expression as CQL, for messages.
+	// String gives the expression as CQL for a message, and cuts a long one short. Text gives all of it.
 	String() string
 	expr()
 }

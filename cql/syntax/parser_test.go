@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"flotilla/cql/cqlerr"
 )
@@ -214,6 +215,23 @@ func TestWidthIsNotDepth(t *testing.T) {
 	}
 }
 
+func TestAMessageQuotesOnlyTheStartOfAnExpression(t *testing.T) {
+	for _, text := range []string{
+		"'" + strings.Repeat("é", maxBriefBytes) + "'",
+		"[" + strings.Repeat("{a: 1}, ", maxBriefBytes) + "NULL]",
+		strings.Repeat("? + ", maxBriefBytes) + "?",
+	} {
+		term, err := ParseTerm(text)
+		if err != nil || Text(term) != text {
+			t.Fatalf("%.20s does not print whole: %v", text, err)
+		}
+		start, cut := strings.CutSuffix(term.String(), "…")
+		if !cut || !strings.HasPrefix(text, start) || !utf8.ValidString(start) || len(start) < maxBriefBytes-1 || len(start) > maxBriefBytes {
+			t.Errorf("%.20s is quoted as %s", text, term)
+		}
+	}
+}
+
 // FuzzParse checks that no text makes the parser panic, and that a term prints as text that parses back to it.
 func FuzzParse(f *testing.F) {
 	for text := range statements {
@@ -229,7 +247,7 @@ func FuzzParse(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseTerm(term.String()); err != nil || again.String() != term.String() {
+		if again, err := ParseTerm(Text(term)); err != nil || Text(again) != Text(term) {
 			t.Fatalf("%q printed as %q, which parses as %v, %v", text, term, again, err)
 		}
 	})

@@ -5,7 +5,12 @@
 // A tree is never changed after Parse returns it, so it may be shared.
 package syntax
 
-import "flotilla/cql/types"
+import (
+	"strconv"
+	"strings"
+
+	"flotilla/cql/types"
+)
 
 // Statement is one of the pointer types in dml.go, ddl.go and access.go.
 type Statement interface {
@@ -41,4 +46,22 @@ type Type struct {
 	User, Custom   bool
 	Args           []*Type
 	Dimension      int
+}
+
+func (t *Type) String() string {
+	switch {
+	case t.Custom:
+		return types.QuoteString(t.Name)
+	case t.User:
+		return Name{t.Keyspace, t.Name}.String()
+	case t.Name == "vector":
+		return "vector<" + t.Args[0].String() + ", " + strconv.Itoa(t.Dimension) + ">"
+	case len(t.Args) > 0:
+		args := make([]string, len(t.Args))
+		for i, arg := range t.Args {
+			args[i] = arg.String()
+		}
+		return t.Name + "<" + strings.Join(args, ", ") + ">"
+	}
+	return t.Name
 }
