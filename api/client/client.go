@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "flotilla/api/flotillav1"
+	"flotilla/api/pause"
 )
 
 // ErrUnknown marks the failure of a write that may have been applied. status.Code gives the last cause.
@@ -31,7 +32,7 @@ var ErrUnknown = errors.New("the write may or may not be applied")
 const (
 	// A range remembers a write for 10 s. The rest is room for the error in our reading of its clock.
 	retryFor                 = 9 * time.Second
-	firstPause, longestPause = 5 * time.Millisecond, 250 * time.Millisecond
+	firstDelay, longestDelay = 5 * time.Millisecond, 250 * time.Millisecond
 )
 
 // Options say how to log in. The zero value suits a cluster with no TLS and no roles.
@@ -124,7 +125,7 @@ func (c *Client) do(ctx context.Context, operation *pb.Operation, keyspace, tabl
 	_ *pb.Result, unknown bool, _ error,
 ) {
 	began := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for delay := firstDelay; ; delay = min(2*delay, longestDelay) {
 		if ctx.Err() != nil {
 			return nil, unknown, status.FromContextError(ctx.Err()).Err()
 		}
@@ -135,13 +136,10 @@ func (c *Client) do(ctx context.Context, operation *pb.Operation, keyspace, tabl
 		}
 		unknown = unknown || failure.OutcomeUnknown
 		code := codes.Code(failure.Code)
-		if !passes(code) || time.Since(began)+pause > retryFor || c.lifetime.Err() != nil {
+		if !passes(code) || time.Since(began)+delay > retryFor || c.lifetime.Err() != nil {
 			return nil, unknown, status.Error(code, failure.Message)
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		pause.For(ctx, delay)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/cql/cqlerr"
 )
 
@@ -90,11 +91,11 @@ func (t *throttle) guess(ctx context.Context, a attempt, tried guess, check func
 	// not use up the guesses of its neighbours.
 	if g.lastWrong == tried {
 		g.turn.leave()
-		sleep(ctx, guessInterval)
+		pause.For(ctx, guessInterval)
 		return errBadLogin
 	}
 	defer g.turn.leave()
-	if !sleep(ctx, time.Until(g.paidUntil.Add(-(freeGuesses-1)*guessInterval))) {
+	if wait := time.Until(g.paidUntil.Add(-(freeGuesses - 1) * guessInterval)); wait > 0 && !pause.For(ctx, wait) {
 		return errThrottled
 	}
 	err := check()
@@ -136,17 +137,4 @@ func (t *throttle) compute(ctx context.Context, client netip.Addr, verify func()
 	t.slots.leave()
 	address.leave()
 	return nil
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d <= 0 {
-		return true
-	}
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
