@@ -108,7 +108,7 @@ func (s scope) operand(e syntax.Expr, name string, want *types.Type) (typed, err
 		return typed{}, mismatch(e, compiled.typ, name, want)
 	}
 	if m, ok := compiled.node.(*marker); ok {
-		compiled.node = s.checkEarly(&required{node: m, what: m.name, nullable: true})
+		compiled.node = s.checkEarly(&required{m})
 	}
 	return compiled, nil
 }
@@ -161,24 +161,15 @@ func (c *Compiler) resolveType(written *syntax.Type) (*types.Type, error) {
 	return t.Freeze(), nil
 }
 
-// required refuses an unset value, and unless nullable a null.
-type required struct {
-	node     node
-	what     string
-	nullable bool
-}
+// required is a bind marker that may not be left unset.
+type required struct{ marker *marker }
 
 func (r *required) eval(env *Env) ([]byte, error) {
-	value, err := r.node.eval(env)
-	switch {
-	case err != nil:
-		return nil, err
-	case IsUnset(value):
-		return nil, cqlerr.Invalidf("Invalid unset value for %s: bind a value to it", r.what)
-	case value == nil && !r.nullable:
-		return nil, cqlerr.Invalidf("Invalid null value for %s", r.what)
+	value, err := r.marker.eval(env)
+	if IsUnset(value) {
+		return nil, unsetError(r.marker.name)
 	}
-	return value, nil
+	return value, err
 }
 
 // reread reads one type's bytes as another's, such as a bigint as a time, for which they may be wrong.

@@ -65,9 +65,13 @@ type node interface {
 func (e *Expr) Eval(env *Env) ([]byte, error) {
 	value, err := e.root.eval(env)
 	if IsUnset(value) {
-		return nil, cqlerr.Invalidf("Invalid unset value for %s: bind a value to it", e.name)
+		return nil, unsetError(e.name)
 	}
 	return value, err
+}
+
+func unsetError(name string) error {
+	return cqlerr.Invalidf("Invalid unset value for %s: bind a value to it", name)
 }
 
 // EvalOrUnset is Eval for the places where a bind marker may be left unset.

@@ -75,7 +75,7 @@ func (s scope) part(e syntax.Expr) (typed, error) {
 	case *syntax.Element:
 		var key typed
 		key, err = scope{Compiler: s.Compiler}.compile(e.Key, keyName, whole.typ.Params[0])
-		p.from = s.checkEarly(&required{node: key.node, what: "the key in " + e.String()})
+		p.from = s.checkEarly(&elementKey{key.node, e})
 		p.to = p.from
 	case *syntax.Slice:
 		p.slice = true
@@ -92,6 +92,25 @@ func (s scope) sliceEnd(e syntax.Expr, name string, whole *types.Type) (node, er
 	}
 	end, err := scope{Compiler: s.Compiler}.compile(e, name, whole.Params[0])
 	return s.checkEarly(sliceEnd{end.node}), err
+}
+
+// elementKey refuses a null and an unset value.
+type elementKey struct {
+	node    node
+	element *syntax.Element
+}
+
+func (k *elementKey) eval(env *Env) ([]byte, error) {
+	switch value, err := k.node.eval(env); {
+	case err != nil:
+		return nil, err
+	case IsUnset(value):
+		return nil, unsetError("the key in " + k.element.String())
+	case value == nil:
+		return nil, cqlerr.Invalidf("Invalid null value for the key in %s", k.element)
+	default:
+		return value, nil
+	}
 }
 
 // sliceEnd refuses a null.

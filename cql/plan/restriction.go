@@ -79,7 +79,7 @@ func (r *restriction) lastMarker() int {
 }
 
 // merge adds a second relation on the same columns, which subject names.
-func (r *restriction) merge(other *restriction, subject string) error {
+func (r *restriction) merge(other *restriction, subject syntax.Expr) error {
 	switch {
 	case r.isExact() || other.isExact():
 		return cqlerr.Invalidf("%s cannot be restricted by more than one relation when one of them is = or IN", subject)

@@ -89,7 +89,7 @@ func (w *where) add(c *expr.Compiler, relation syntax.Relation) error {
 			w.token = added
 			return err
 		}
-		return w.token.merge(added, call.String())
+		return w.token.merge(added, call)
 	}
 	added, err := restrict(c, relation)
 	if err != nil {
@@ -100,7 +100,7 @@ func (w *where) add(c *expr.Compiler, relation syntax.Relation) error {
 		if !earlier.overlaps(added) {
 			continue
 		}
-		if err := earlier.merge(added, relation.Left.String()); err != nil {
+		if err := earlier.merge(added, relation.Left); err != nil {
 			return err
 		}
 		merged = earlier
