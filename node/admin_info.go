@@ -57,15 +57,3 @@ func (adminService) GarbageCollection(context.Context, *flotillav1.GarbageCollec
 	}
 	return response, nil
 }
-
-func (s adminService) DescribeCluster(ctx context.Context, _ *flotillav1.DescribeClusterRequest) (*flotillav1.DescribeClusterResponse, error) {
-	cluster, err := s.Status(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	response := &flotillav1.DescribeClusterResponse{ClusterName: cluster.ClusterName, Nodes: cluster.Nodes}
-	for _, keyspace := range s.node.Schema().Keyspaces() {
-		response.Keyspaces = append(response.Keyspaces, &flotillav1.KeyspaceReplication{Name: keyspace.Name, Replication: keyspace.Replication})
-	}
-	return response, nil
-}

@@ -16,22 +16,6 @@ import (
 	"flotilla/cql/schema"
 )
 
-// checkNames fails unless the keyspace and each of the tables exist.
-func checkNames(catalog *schema.Catalog, keyspace string, tables ...string) error {
-	if catalog.Keyspace(keyspace) == nil {
-		if schema.IsSystemKeyspace(keyspace) {
-			return status.Errorf(codes.NotFound, "keyspace %q is made up when it is read, and stores no rows", keyspace)
-		}
-		return status.Errorf(codes.NotFound, "keyspace %q does not exist", keyspace)
-	}
-	for _, table := range tables {
-		if catalog.Table(keyspace, table) == nil {
-			return status.Errorf(codes.NotFound, "table %q does not exist in keyspace %q", table, keyspace)
-		}
-	}
-	return nil
-}
-
 func (s adminService) TableStats(_ context.Context, request *flotillav1.TableStatsRequest) (*flotillav1.TableStatsResponse, error) {
 	catalog, response := s.node.Schema(), new(flotillav1.TableStatsResponse)
 	for _, name := range request.Names {

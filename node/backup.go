@@ -4,12 +4,12 @@ import (
 	"context"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
 	"flotilla/cql/shelf"
 	"flotilla/frontend/cluster"
 	"flotilla/node/capture"
-	"flotilla/raftgroup"
 )
 
 const clearShelfEvery = time.Minute
@@ -17,8 +17,7 @@ const clearShelfEvery = time.Minute
 // Captures returns what reads whole tables.
 func (n *Node) Captures() cluster.Captures {
 	return &capture.Capturer{
-		Leader: n.Leader, Dial: n.directory.Conn, Now: n.host.Now,
-		Reachable: func(id raftgroup.NodeID) bool { return id == n.self || n.host.Reachable(id) },
+		Leader: n.Leader, Dial: n.directory.Conn, Now: n.host.Now, Reachable: n.host.Reachable,
 		Latest: func(ctx context.Context) (*peerpb.Layout, *schema.Catalog, error) {
 			err := n.refreshMetadata(ctx)
 			return n.Layout(), n.Schema(), err
@@ -31,12 +30,7 @@ func (n *Node) clearShelf(ctx context.Context) {
 	expire := func(catalog *schema.Catalog) (*schema.Catalog, error) {
 		return shelf.Discard(catalog, shelf.Expired(catalog, n.host.Now()))
 	}
-	for {
-		select {
-		case <-time.After(clearShelfEvery):
-		case <-ctx.Done():
-			return
-		}
+	for pause.For(ctx, clearShelfEvery) {
 		if n.metaGroup.Leader() == n.self && len(shelf.Expired(n.Schema(), n.host.Now())) > 0 {
 			_ = n.ChangeSchema(ctx, expire) // the next round tries again
 		}

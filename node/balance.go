@@ -6,20 +6,13 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
-	"google.golang.org/protobuf/proto"
-
 	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/node/ring"
-	"flotilla/raftgroup"
 )
 
-const (
-	balancePoll = 100 * time.Millisecond
-	// A restart is over sooner, and changes no plan.
-	downAfter = 5 * time.Second
-)
+// A restart is over sooner, and changes no plan.
+const downAfter = 5 * time.Second
 
 // absences has the time since which each member has been out of reach, on the clock that stands still with the process.
 type absences map[string]time.Duration
@@ -33,13 +26,11 @@ func (n *Node) balance(ctx context.Context) {
 		planned *peerpb.Layout
 		assumed map[string]ring.Health
 	)
-	for delay := balancePoll; pause.For(ctx, delay); {
+	for pause.Until(ctx, retryEvery, n.balancing) {
 		layout := n.Layout()
-		absent = n.timeAbsences(layout, absent)
-		if delay = retryEvery; n.metaGroup.LeadingTerm() == 0 {
+		if absent = n.timeAbsences(layout, absent); n.metaGroup.LeadingTerm() == 0 {
 			continue
 		}
-		delay = 2 * balancePoll
 		n.cutAtTokens(ctx, layout, &cutting)
 		health := n.healthOf(absent)
 		if layout == planned && maps.Equal(health, assumed) {
@@ -52,7 +43,7 @@ func (n *Node) balance(ctx context.Context) {
 			return nil
 		}
 		if err := n.changeLayoutIfNeeded(ctx, plan); err == nil {
-			planned, assumed, delay = layout, health, balancePoll
+			planned, assumed = layout, health
 		}
 	}
 }
@@ -65,23 +56,12 @@ func (n *Node) cutAtTokens(ctx context.Context, layout *peerpb.Layout, cutting *
 		}
 		n.workers.Go(func() {
 			defer cutting.Delete(t)
-			if err := n.SplitAt(ctx, t); err != nil && ctx.Err() == nil {
+			if err := n.splitAt(ctx, t); err != nil && ctx.Err() == nil {
 				n.config.Logger.Warn("cannot split a range at a new node's token; trying again", "token", t, "error", err)
 				pause.For(ctx, retryEvery)
 			}
 		})
 	}
-}
-
-// changeLayoutIfNeeded spares the metadata group a change that this node's copy already shows to be needless.
-func (n *Node) changeLayoutIfNeeded(ctx context.Context, change func(*peerpb.Layout) error) error {
-	known := n.Layout()
-	trial := proto.CloneOf(known)
-	if change(trial) == nil && proto.Equal(known, trial) {
-		return nil
-	}
-	_, err := n.changeLayout(ctx, change)
-	return err
 }
 
 func (n *Node) timeAbsences(layout *peerpb.Layout, earlier absences) absences {
@@ -119,12 +99,4 @@ func (n *Node) logDeaths(layout *peerpb.Layout, before, after map[string]ring.He
 				"node", member.Id, "name", member.Name, "after", n.config.RebuildAfter)
 		}
 	}
-}
-
-// throttle limits all of a node's outgoing snapshots together. It is nil for no limit.
-func throttle(mibPerSecond uint32) func(context.Context, int) error {
-	if mibPerSecond == 0 {
-		return nil
-	}
-	return rate.NewLimiter(rate.Limit(mibPerSecond)*(1<<20), raftgroup.SnapshotPieceBytes).WaitN
 }

@@ -1,10 +1,13 @@
 package node
 
 import (
+	"context"
 	"crypto/tls"
 	"log/slog"
 	"net/netip"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"flotilla/node/peers"
 	"flotilla/raftgroup"
@@ -49,4 +52,12 @@ type Faults struct {
 	// DialPeer opens every connection to another node.
 	DialPeer peers.Dialer
 	Raft     raftgroup.Hooks
+}
+
+// throttle limits all of a node's outgoing snapshots together. It is nil for no limit.
+func throttle(mibPerSecond uint32) func(context.Context, int) error {
+	if mibPerSecond == 0 {
+		return nil
+	}
+	return rate.NewLimiter(rate.Limit(mibPerSecond)*(1<<20), raftgroup.SnapshotPieceBytes).WaitN
 }

@@ -4,7 +4,8 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"flotilla/api/disk"
+	"flotilla/api/pause"
 )
 
 // At the fastest, a node writes a small part of its reserve in this time.
@@ -12,18 +13,18 @@ const diskPollInterval = 500 * time.Millisecond
 
 // diskReserveBytes is for what a node must still write once it takes no more: its buffers, a step of each merge,
 // and the log's spare segments. It is 192 MiB by default.
-func (n *Node) diskReserveBytes() uint64 {
-	return uint64(2*n.store.MemoryBytes() + n.host.LogBytes()/4)
+func (n *Node) diskReserveBytes() int64 {
+	return 2*n.store.MemoryBytes() + n.host.LogBytes()/4
 }
 
 // checkDisk tells Raft whether the disk is nearly full. One that was needs a quarter more than the reserve to count
 // as free again, or writes would stop and start at every check.
 func (n *Node) checkDisk(wasFull bool) (full bool) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(n.folder.Path(), &stat); err != nil {
+	free, _, err := disk.Space(n.folder.Path())
+	if err != nil {
 		return wasFull
 	}
-	free, needed := stat.Bavail*uint64(stat.Bsize), n.diskReserveBytes()
+	needed := n.diskReserveBytes()
 	if injected := n.config.Faults.DiskFull; injected != nil && injected() {
 		free = 0
 	}
@@ -43,13 +44,7 @@ func (n *Node) checkDisk(wasFull bool) (full bool) {
 }
 
 func (n *Node) watchDisk(ctx context.Context) {
-	ticker := time.NewTicker(diskPollInterval)
-	defer ticker.Stop()
-	for full := n.checkDisk(false); ; full = n.checkDisk(full) {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for full := n.checkDisk(false); pause.For(ctx, diskPollInterval); {
+		full = n.checkDisk(full)
 	}
 }

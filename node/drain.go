@@ -51,7 +51,7 @@ func (n *Node) Drain(report func(step string)) (stillLeads int) {
 	}
 
 	report("Flushing")
-	if _, err := n.Admin().Flush(context.Background(), &flotillav1.FlushRequest{}); err != nil {
+	if err := n.flushAll(); err != nil {
 		n.config.Logger.Warn("cannot flush, so the next start replays more of the log", "error", err)
 	}
 	n.config.Logger.Info("drained", "still_leads", stillLeads)

@@ -2,11 +2,15 @@ package node
 
 import (
 	"context"
-	"time"
+	"errors"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
+	"flotilla/cql/cqlerr"
 	"flotilla/node/coordinator"
 	"flotilla/node/meta"
 	"flotilla/node/ring"
@@ -39,6 +43,27 @@ func (n *Node) changeLayout(ctx context.Context, change func(*peerpb.Layout) err
 	}
 }
 
+// changeLayoutIfNeeded spares the metadata group a change that this node's copy already shows to be needless.
+func (n *Node) changeLayoutIfNeeded(ctx context.Context, change func(*peerpb.Layout) error) error {
+	known := n.Layout()
+	trial := proto.CloneOf(known)
+	if change(trial) == nil && proto.Equal(known, trial) {
+		return nil
+	}
+	_, err := n.changeLayout(ctx, change)
+	return err
+}
+
+// layoutError turns a failure of changeLayout into a gRPC status: the metadata's own may pass, and a refusal is final.
+func layoutError(err error) error {
+	if _, passing := errors.AsType[*cqlerr.Error](err); passing {
+		return status.Error(codes.Unavailable, cqlerr.From(err).Message)
+	} else if err != nil {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return nil
+}
+
 // commitMetadata proposes a compare-and-set, and tells whether it won.
 func (n *Node) commitMetadata(command []byte) (committed bool, err error) {
 	done := make(chan error, 1)
@@ -60,11 +85,10 @@ func (n *Node) allocateRangeID(ctx context.Context) (id uint64, err error) {
 	return id, err
 }
 
-// followLayout keeps this node's connections, replicas and routes in line with the layout.
+// followLayout keeps this node's connections, replicas and routes in line with the layout, and then wakes the loops
+// that act on it.
 func (n *Node) followLayout(ctx context.Context) {
-	ticker := time.NewTicker(retryEvery)
-	defer ticker.Stop()
-	for {
+	for ; ctx.Err() == nil; pause.Until(ctx, retryEvery, n.relayout) {
 		n.followMembers(n.Layout())
 		n.route()
 		if err := n.startMissingReplicas(); err != nil && ctx.Err() == nil {
@@ -72,12 +96,7 @@ func (n *Node) followLayout(ctx context.Context) {
 		}
 		n.route()
 		n.steering.Notify()
-		select {
-		case <-n.relayout:
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+		n.balancing.Notify()
 	}
 }
 

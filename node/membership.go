@@ -11,7 +11,6 @@ import (
 
 	"flotilla/api/pause"
 	"flotilla/api/peerpb"
-	"flotilla/cql/cqlerr"
 	"flotilla/node/ring"
 )
 
@@ -33,16 +32,6 @@ func (n *Node) admit(ctx context.Context, newcomer *peerpb.Member) (*peerpb.Layo
 		return nil, status.Error(codes.Unavailable, err.Error())
 	}
 	return layout, layoutError(err)
-}
-
-// layoutError turns a failure of changeLayout into a gRPC status: the metadata's own may pass, and a refusal is final.
-func layoutError(err error) error {
-	if _, passing := errors.AsType[*cqlerr.Error](err); passing {
-		return status.Error(codes.Unavailable, cqlerr.From(err).Message)
-	} else if err != nil {
-		return status.Error(codes.FailedPrecondition, err.Error())
-	}
-	return nil
 }
 
 // keepMembership follows this node's own entry in the layout: it keeps it true, and acts when it says to go.
@@ -95,10 +84,10 @@ func (n *Node) leave(ctx context.Context) {
 		return
 	}
 	n.Drain(func(string) {})
-	for len(n.replicas.all()) > 0 && pause.For(ctx, balancePoll) {
+	for len(n.replicas.all()) > 0 && pause.For(ctx, progressPoll) {
 	}
 	// The others stop answering once it is dropped, so the change may commit and still seem to fail.
-	for listed := true; listed && ctx.Err() == nil; pause.For(ctx, balancePoll) {
+	for listed := true; listed && ctx.Err() == nil; pause.For(ctx, progressPoll) {
 		attempt, cancel := context.WithTimeout(ctx, peerTimeout)
 		_, err := n.changeLayout(attempt, func(layout *peerpb.Layout) error {
 			ring.Drop(layout, string(n.self))

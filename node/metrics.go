@@ -2,8 +2,8 @@ package node
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/sys/unix"
 
+	"flotilla/api/disk"
 	"flotilla/raftgroup"
 )
 
@@ -122,9 +122,8 @@ func (n *Node) collectStorage(out samples) {
 	out.gauge("flotilla_storage_ranges_backlogged", "Ranges whose writes wait for a flush or a merge.", float64(stats.Backlogged))
 	out.gauge("flotilla_storage_file_bytes", "The size of the range files.", float64(n.load().Bytes))
 	out.gauge("flotilla_disk_full", "1 while the disk is too full for more data.", oneIf(n.host.DiskFull()))
-	var disk unix.Statfs_t
-	if unix.Statfs(n.folder.Path(), &disk) == nil {
-		out.gauge("flotilla_disk_free_bytes", "Free space where the data folder is.", float64(disk.Bavail)*float64(disk.Bsize))
-		out.gauge("flotilla_disk_size_bytes", "The size of that file system.", float64(disk.Blocks)*float64(disk.Bsize))
+	if free, total, err := disk.Space(n.folder.Path()); err == nil {
+		out.gauge("flotilla_disk_free_bytes", "Free space where the data folder is.", float64(free))
+		out.gauge("flotilla_disk_size_bytes", "The size of that file system.", float64(total))
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"flotilla/api/gather"
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/cql/schema"
 	"flotilla/node/capture"
@@ -30,8 +31,12 @@ import (
 	"flotilla/storage"
 )
 
-// Work that failed, and peers that went missing, are tried again this often.
-const retryEvery = time.Second
+const (
+	// Work that failed, and peers that went missing, are tried again this often.
+	retryEvery = time.Second
+	// Whoever waits for replicas to move looks this often.
+	progressPoll = 100 * time.Millisecond
+)
 
 // Node is a running member.
 type Node struct {
@@ -63,8 +68,8 @@ type Node struct {
 	// compacting is held while an operator's request is served, as two would undo each other's merges.
 	compacting sync.Mutex
 	drain      drainState
-	// These wake tend, followLayout and steer.
-	wake, relayout, steering gather.Signal
+	// These wake tend, followLayout, steer and balance.
+	tending, relayout, steering, balancing gather.Signal
 
 	// left is closed at the end of a decommission.
 	left    chan struct{}
@@ -85,7 +90,8 @@ func Start(ctx context.Context, config Config, data *folder.Folder, listener net
 		open:      make(chan struct{}),
 		replicas:  newReplicaSet(),
 		changing:  make(chan struct{}, 1),
-		wake:      gather.NewSignal(),
+		balancing: gather.NewSignal(),
+		tending:   gather.NewSignal(),
 		relayout:  gather.NewSignal(),
 		steering:  gather.NewSignal(),
 		left:      make(chan struct{}),
@@ -174,7 +180,10 @@ func (n *Node) join(ctx context.Context) error {
 		Self: n.self, Network: n.host, Dial: n.directory.Conn, Metadata: meta.Replica{Group: n.metaGroup}, Schema: n.metadata.Schema,
 	})
 	n.route()
-	if err := errors.Join(n.startStoredReplicas(), n.startMissingReplicas()); err != nil {
+	if err := n.startStoredReplicas(); err != nil {
+		return err
+	}
+	if err := n.startMissingReplicas(); err != nil {
 		return err
 	}
 	n.route()
@@ -194,25 +203,17 @@ func (n *Node) startMetadata(genesis *peerpb.Layout) error {
 	n.metadata = metadata
 	n.startedBlank = len(metadata.Durable()) == 0
 	n.followMembers(metadata.Layout())
-	metadata.WatchSchema(func(_, _ *schema.Catalog) { n.wake.Notify() })
+	metadata.WatchSchema(func(_, _ *schema.Catalog) { n.tending.Notify() })
 	metadata.WatchLayout(n.relayout.Notify)
 	n.metaGroup, err = n.host.Start(coordinator.MetadataGroup, metadata, raftgroup.GroupConfig{
 		Voters: nodeIDs(n.foundedHere(ring.MetadataID).GetReplicas()), Preferred: raftgroup.NodeID(n.Layout().Metadata.Target[0]),
-		OwnLog: true, Rebuild: damaged, OnLeader: func(raftgroup.NodeID) { n.steering.Notify() },
+		OwnLog: true, Rebuild: damaged, OnLeader: func(raftgroup.NodeID) { n.relayout.Notify() },
 	})
 	return err
 }
 
 func (n *Node) tend(ctx context.Context) {
-	ticker := time.NewTicker(retryEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-n.wake:
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for pause.Until(ctx, retryEvery, n.tending) {
 		for _, r := range n.replicas.all() {
 			r.Tend(n.Schema())
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"flotilla/api/flotillav1"
@@ -49,10 +48,6 @@ func (s adminService) Recover(request *flotillav1.RecoverRequest, stream grpc.Se
 		}
 	}
 	return stream.Send(response)
-}
-
-func refusal(format string, arguments ...any) error {
-	return status.Errorf(codes.FailedPrecondition, format, arguments...)
 }
 
 func describeRescues(rescues []ring.Rescue) string {
@@ -139,7 +134,7 @@ func (n *Node) expel(ctx context.Context, lost []string) error {
 		if err == nil {
 			return nil
 		}
-		if !pause.For(ctx, balancePoll) {
+		if !pause.For(ctx, progressPoll) {
 			return refusal("cannot shut the lost nodes out: %v; run the command again", err)
 		}
 	}

@@ -4,19 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"flotilla/api/disk"
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/partition"
-	"flotilla/node/folder"
 	"flotilla/node/link"
 	"flotilla/node/replica"
 	"flotilla/node/ring"
@@ -25,50 +22,15 @@ import (
 
 var errReplicaExists = errors.New("this node already has a replica of the range")
 
-type replicaMap = map[raftgroup.GroupID]*replica.Replica
-
-// replicaSet holds this node's replicas. A reader takes no lock, and may hold a replica that has since been closed.
-type replicaSet struct {
-	byID atomic.Pointer[replicaMap] // replaced, never changed
-
-	mu sync.Mutex
-	// taken has the ids whose files are in use, from before a replica starts until after it is gone.
-	taken map[raftgroup.GroupID]bool
-}
-
-func newReplicaSet() *replicaSet {
-	s := &replicaSet{taken: map[raftgroup.GroupID]bool{}}
-	s.byID.Store(&replicaMap{})
-	return s
-}
-
-func (s *replicaSet) all() replicaMap { return *s.byID.Load() }
-
-func (s *replicaSet) get(id raftgroup.GroupID) *replica.Replica { return s.all()[id] }
-
-func (s *replicaSet) take(id raftgroup.GroupID) (won bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	won, s.taken[id] = !s.taken[id], true
-	return won
-}
-
-func (s *replicaSet) release(id raftgroup.GroupID) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.taken, id)
-}
-
-func (s *replicaSet) change(edit func(replicaMap)) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	next := maps.Clone(s.all())
-	edit(next)
-	s.byID.Store(&next)
-}
-
 func (n *Node) rangePath(id raftgroup.GroupID) string {
 	return n.folder.Path("ranges", fmt.Sprintf("%d.db", id))
+}
+
+func (n *Node) fileBytes(id raftgroup.GroupID) int64 {
+	if info, err := os.Stat(n.rangePath(id)); err == nil {
+		return info.Size()
+	}
+	return 0
 }
 
 // startReplica adds a replica to this node. place, unless nil, first puts its file at the given path. span and
@@ -90,7 +52,7 @@ func (n *Node) startReplica(id raftgroup.GroupID, span token.Span, epoch uint64,
 	}
 	n.replicas.change(func(replicas replicaMap) { replicas[id] = started })
 	n.relayout.Notify()
-	n.wake.Notify()
+	n.tending.Notify()
 	return nil
 }
 
@@ -103,7 +65,7 @@ func (n *Node) replicaConfig(id raftgroup.GroupID, span token.Span, epoch uint64
 			return n.startChild(id, child, preferred, place)
 		},
 		Wake: func() {
-			n.wake.Notify()
+			n.tending.Notify()
 			n.steering.Notify()
 		},
 		Alone: func() bool { return isSoleReplica(ring.Group(n.Layout(), uint64(id)), n.self) },
@@ -139,17 +101,9 @@ func (n *Node) foundedHere(id uint64) *peerpb.Range {
 	return nil
 }
 
-func nodeIDs(ids []string) []raftgroup.NodeID {
-	nodes := make([]raftgroup.NodeID, len(ids))
-	for i, id := range ids {
-		nodes[i] = raftgroup.NodeID(id)
-	}
-	return nodes
-}
-
 // startStoredReplicas starts a replica for each file. The layout may not list one yet, if it comes from a split.
 func (n *Node) startStoredReplicas() error {
-	if err := errors.Join(os.MkdirAll(n.folder.Path("ranges"), 0o700), folder.SyncDir(n.folder.Path())); err != nil {
+	if err := errors.Join(os.MkdirAll(n.folder.Path("ranges"), 0o700), disk.SyncDir(n.folder.Path())); err != nil {
 		return err
 	}
 	files, err := os.ReadDir(n.folder.Path("ranges"))
@@ -176,14 +130,9 @@ func (n *Node) startStoredReplicas() error {
 func (n *Node) startStored(r *peerpb.Range) error {
 	err := n.startListed(r)
 	if errors.Is(err, raftgroup.ErrDamaged) && !n.startedBlank && len(r.Replicas) > 0 && !ring.Holds(r, string(n.self)) {
-		return n.removeRangeFiles(raftgroup.GroupID(r.Id))
+		return replica.RemoveFiles(n.rangePath(raftgroup.GroupID(r.Id)))
 	}
 	return err
-}
-
-func (n *Node) removeRangeFiles(id raftgroup.GroupID) error {
-	path := n.rangePath(id)
-	return errors.Join(os.RemoveAll(path+".damaged"), os.Remove(path))
 }
 
 // startMissingReplicas starts those that the layout asks of this node. A range that is still part of another one
@@ -216,18 +165,11 @@ func (n *Node) overlapsReplica(span token.Span) bool {
 //     So one that the latest layout does not list has no vote. An older layout proves nothing.
 //  2. The term and vote are kept. If the node is added again, it rebuilds before it votes.
 func (n *Node) shedReplicas(ctx context.Context) {
-	ticker := time.NewTicker(retryEvery)
-	defer ticker.Stop()
-	for {
+	for ; ctx.Err() == nil; pause.For(ctx, retryEvery) {
 		if len(n.strayReplicas()) > 0 && n.refreshMetadata(ctx) == nil {
 			if err := n.removeReplicas(n.strayReplicas()); err != nil && ctx.Err() == nil {
 				n.fail(fmt.Errorf("cannot remove a replica: %w", err))
 			}
-		}
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
 		}
 	}
 }
@@ -249,7 +191,7 @@ func (n *Node) removeReplicas(strays replicaMap) error {
 		}
 		n.replicas.change(func(replicas replicaMap) { delete(replicas, id) })
 		n.workers.Go(func() { // closing waits for readers, and a backup reads for minutes
-			if err := errors.Join(r.Close(), n.removeRangeFiles(id)); err != nil {
+			if err := r.Remove(); err != nil {
 				n.fail(fmt.Errorf("cannot remove a replica: %w", err))
 				return
 			}

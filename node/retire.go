@@ -66,7 +66,7 @@ func (n *Node) retire(ctx context.Context, id string, state peerpb.MemberState, 
 		return refusal("node %s cannot leave: %s", id, status.Convert(layoutError(err)).Message())
 	}
 	total := len(ring.Holdings(marked, id))
-	for pause.For(ctx, balancePoll) {
+	for pause.For(ctx, progressPoll) {
 		layout := n.Layout()
 		if member := ring.Member(layout, id); layout.Version >= marked.Version && (member == nil || member.State == ring.Left) {
 			return nil

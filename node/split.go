@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/node/replica"
@@ -41,8 +42,8 @@ const (
 
 var errCannotSplitYet = status.Error(codes.Unavailable, "the range has no leader in reach, or is being moved or split")
 
-// SplitAt returns once a range ends at t in this node's layout. t is above token.Min.
-func (n *Node) SplitAt(ctx context.Context, t token.Token) error {
+// splitAt returns once a range ends at t in this node's layout. t is above token.Min.
+func (n *Node) splitAt(ctx context.Context, t token.Token) error {
 	return n.requestSplit(ctx, func(layout *peerpb.Layout) *peerpb.SplitRequest {
 		r := rangeHolding(layout, t)
 		if r.End == int64(t) {
@@ -81,8 +82,8 @@ func (n *Node) requestSplit(ctx context.Context, wanted func(*peerpb.Layout) *pe
 			leader = raftgroup.NodeID(r.Replicas[attempt%len(r.Replicas)])
 		}
 		err := errCannotSplitYet
-		if service := n.splitService(leader); service != nil {
-			err = service.split(ctx, request)
+		if client := n.splitClient(leader); client != nil {
+			_, err = client.Split(ctx, request)
 		}
 		if err != nil && status.Code(err) != codes.Unavailable {
 			return err
@@ -97,9 +98,7 @@ func (n *Node) requestSplit(ctx context.Context, wanted func(*peerpb.Layout) *pe
 		if err == nil {
 			_ = n.refreshMetadata(ctx) // the next attempt asks again
 		}
-		select {
-		case <-time.After(splitPoll):
-		case <-ctx.Done():
+		if !pause.For(ctx, splitPoll) {
 			return ctx.Err()
 		}
 	}
@@ -108,14 +107,8 @@ func (n *Node) requestSplit(ctx context.Context, wanted func(*peerpb.Layout) *pe
 // splitLargeRanges splits, one at a time, the ranges that this node leads and that have outgrown the split size.
 func (n *Node) splitLargeRanges(ctx context.Context) {
 	limit := cmp.Or(n.config.SplitBytes, DefaultSplitBytes)
-	ticker := time.NewTicker(retryEvery)
-	defer ticker.Stop()
-	for failed := (time.Time{}); ; {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	var failed time.Time
+	for pause.For(ctx, retryEvery) {
 		for id, r := range n.replicas.all() {
 			if r.Leader() != n.self || r.StoredBytes() <= limit || time.Since(failed) < splitRetry {
 				continue
@@ -170,6 +163,17 @@ func (n *Node) leadSplit(ctx context.Context, id raftgroup.GroupID, r *replica.R
 	return nil
 }
 
+// maySplit tells whether the layout knows of a range's last split, and no replica of it is moving or about to.
+func (n *Node) maySplit(r *replica.Replica) bool {
+	own := r.Descriptor()
+	for _, listed := range n.Layout().Ranges {
+		if ring.Span(listed) == own.Span && listed.Epoch == own.Epoch {
+			return ring.Settled(listed)
+		}
+	}
+	return false
+}
+
 // prepareSplit runs one round on every voter, and reports whether all that answer have copied everything.
 func (n *Node) prepareSplit(ctx context.Context, r *replica.Replica, request *peerpb.PrepareRequest) (ready bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
@@ -182,8 +186,11 @@ func (n *Node) prepareSplit(ctx context.Context, r *replica.Replica, request *pe
 	)
 	for i, id := range voters {
 		failures[i] = errCannotSplitYet
-		if service := n.splitService(id); service != nil {
-			calls.Go(func() { left[i], failures[i] = service.prepare(ctx, request) })
+		if client := n.splitClient(id); client != nil {
+			calls.Go(func() {
+				response, err := client.Prepare(ctx, request)
+				left[i], failures[i] = response.GetLeftBytes(), err
+			})
 		}
 	}
 	calls.Wait()

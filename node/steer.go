@@ -5,8 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
-	"flotilla/node/replica"
 	"flotilla/node/ring"
 	"flotilla/raftgroup"
 )
@@ -21,17 +21,12 @@ const (
 // steer does the leader's part in every group that this node leads: it publishes what the group is, and moves it one
 // step at a time to its target. It keeps no state, so the next leader carries on after a crash.
 func (n *Node) steer(ctx context.Context) {
-	for {
+	for ctx.Err() == nil {
 		delay := retryEvery
 		if n.steerOnce(ctx) {
 			delay = steerPoll
 		}
-		select {
-		case <-n.steering:
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return
-		}
+		pause.Until(ctx, delay, n.steering)
 	}
 }
 
@@ -86,6 +81,14 @@ func (n *Node) report(id uint64, group *raftgroup.Group) report {
 	return said
 }
 
+func nodeIDs(ids []string) []raftgroup.NodeID {
+	nodes := make([]raftgroup.NodeID, len(ids))
+	for i, id := range ids {
+		nodes[i] = raftgroup.NodeID(id)
+	}
+	return nodes
+}
+
 func idStrings(nodes []raftgroup.NodeID) []string {
 	ids := make([]string, len(nodes))
 	for i, node := range nodes {
@@ -130,17 +133,4 @@ func (n *Node) step(ctx context.Context, layout *peerpb.Layout, r *peerpb.Range,
 	}
 	n.config.Logger.Info("changed a group", "group", r.Id, "step", action, "node", node)
 	n.steering.Notify()
-}
-
-func (n *Node) reachable(node string) bool { return n.host.Reachable(raftgroup.NodeID(node)) }
-
-// maySplit tells whether the layout knows of a range's last split, and no replica of it is moving or about to.
-func (n *Node) maySplit(r *replica.Replica) bool {
-	own := r.Descriptor()
-	for _, listed := range n.Layout().Ranges {
-		if ring.Span(listed) == own.Span && listed.Epoch == own.Epoch {
-			return ring.Settled(listed)
-		}
-	}
-	return false
 }

@@ -2,11 +2,9 @@ package node
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
-	"flotilla/api/flotillav1"
 	"flotilla/api/peerpb"
 	"flotilla/raftgroup"
 )
@@ -52,10 +50,7 @@ func (n *Node) load() *peerpb.LoadResponse {
 	load := &peerpb.LoadResponse{Replicas: map[uint64]*peerpb.ReplicaLoad{}, SchemaVersion: n.Schema().UUID().String()}
 	for id, r := range n.replicas.all() {
 		status := r.Group().Status()
-		replica := &peerpb.ReplicaLoad{Term: status.Term, Leads: status.Leader == n.self, LagEntries: map[string]uint64{}}
-		if info, err := os.Stat(n.rangePath(id)); err == nil {
-			replica.FileBytes = info.Size()
-		}
+		replica := &peerpb.ReplicaLoad{Term: status.Term, Leads: status.Leader == n.self, FileBytes: n.fileBytes(id), LagEntries: map[string]uint64{}}
 		for _, estimate := range r.Estimates() {
 			replica.DataBytes += estimate.Bytes
 		}
@@ -73,37 +68,6 @@ func (n *Node) load() *peerpb.LoadResponse {
 // lagOf returns the committed entries that a member lacks. Only a leader knows, once the member has answered it.
 func lagOf(status raftgroup.Status, member raftgroup.Member) (entries uint64, known bool) {
 	return status.Commit - min(member.Match, status.Commit), member.Match > 0
-}
-
-func (s adminService) Ranges(ctx context.Context, _ *flotillav1.RangesRequest) (*flotillav1.RangesResponse, error) {
-	loads, response := s.node.loads(ctx), new(flotillav1.RangesResponse)
-	addresses := map[string]string{}
-	for _, member := range s.node.Members() {
-		addresses[member.ID.String()] = member.CQL.String()
-	}
-	for _, r := range s.node.Layout().Ranges {
-		described := &flotillav1.RangeStatus{Id: r.Id, StartToken: r.Start, EndToken: r.End}
-		var leader *peerpb.ReplicaLoad
-		for _, id := range r.Replicas {
-			// A deposed leader may not know it yet.
-			if load := loads[id].GetReplicas()[r.Id]; load.GetLeads() && load.Term > leader.GetTerm() {
-				leader, described.Leader, described.Term = load, id, load.Term
-			}
-		}
-		for _, id := range r.Replicas {
-			replica := &flotillav1.ReplicaStatus{HostId: id, Address: addresses[id]}
-			if load := loads[id].GetReplicas()[r.Id]; load != nil {
-				replica.Up, replica.FileBytes = true, load.FileBytes
-				described.DataBytes = max(described.DataBytes, load.DataBytes)
-			}
-			if lag, known := leader.GetLagEntries()[id]; known {
-				replica.LagEntries = &lag
-			}
-			described.Replicas = append(described.Replicas, replica)
-		}
-		response.Ranges = append(response.Ranges, described)
-	}
-	return response, nil
 }
 
 // ShareActivity sets what this node answers when any member calls Activities. The bytes are the frontend's.

@@ -2,9 +2,7 @@ package node
 
 import (
 	"cmp"
-	"context"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -66,43 +64,31 @@ func (n *Node) Estimate(table schema.TableID, span token.Span) (partitions, byte
 	return 0, 0
 }
 
-// peer returns a client for another member, or nil if it is out of reach.
-func (n *Node) peer(id raftgroup.NodeID) peerpb.NodeServiceClient {
-	if conn, err := n.directory.Conn(id); err == nil && n.host.Reachable(id) {
-		return peerpb.NewNodeServiceClient(conn)
-	}
-	return nil
-}
-
-// findMissingPeers greets every known name while a member is out of reach, as it may have a new address, and while
-// the metadata has no leader, as that may be a member of which this node has yet to hear.
-func (n *Node) findMissingPeers(ctx context.Context) {
-	missing := func(m *peerpb.Member) bool { return m != nil && !n.reachable(m.Id) }
-	answered := map[string]bool{}
-	for first := true; ctx.Err() == nil; first = false {
-		earlier, layout := answered, n.directory.Layout()
-		answered = map[string]bool{}
-		if first || slices.ContainsFunc(layout.Members, n.needsGreeting) || n.metaGroup.Leader() == "" {
-			for _, answer := range n.formation.GreetAll(ctx) {
-				if id := answer.GetGreeting().GetNodeId(); missing(ring.Member(layout, id)) {
-					answered[id] = true
-				}
-			}
+// Leaders implements cluster.Ring.
+func (n *Node) Leaders() []cluster.Leader {
+	layout := n.Layout()
+	leaders := make([]cluster.Leader, len(layout.Ranges))
+	for i, r := range layout.Ranges {
+		end := ring.Span(r).End
+		leaders[i].End = end
+		if leader := n.Leader(end); ring.Announced(ring.Member(layout, string(leader))) { // or its port may be closed
+			leaders[i].GRPC = n.grpcAddress(leader)
 		}
-		// A peer that answers greetings twice and stays missing is on a connection that leads nowhere.
-		for id := range answered {
-			if earlier[id] {
-				n.directory.Redial(id)
-				delete(answered, id)
-			}
-		}
-		select {
-		case <-time.After(retryEvery):
-		case <-ctx.Done():
+		if local := n.replicas.get(raftgroup.GroupID(r.Id)); local != nil {
+			leaders[i].TimeMicros = local.TimeMicros()
 		}
 	}
+	return leaders
 }
 
-func (n *Node) needsGreeting(m *peerpb.Member) bool {
-	return !n.reachable(m.Id) || !n.grpcAddress(raftgroup.NodeID(m.Id)).IsValid()
+// Now implements cluster.Ring.
+func (n *Node) Now() time.Time { return n.host.Now() }
+
+// grpcAddress is not valid for a node that has not greeted this one.
+func (n *Node) grpcAddress(id raftgroup.NodeID) netip.AddrPort {
+	if id == n.self {
+		return n.config.GRPCAddress
+	}
+	address, _ := netip.ParseAddrPort(n.directory.GRPCAddress(string(id)))
+	return address
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"flotilla/api/flotillav1"
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/node/command"
 	"flotilla/node/coordinator"
@@ -103,8 +104,7 @@ func (n *Node) hashAt(ctx context.Context, id raftgroup.NodeID, request *peerpb.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		for ctx.Err() == nil && n.host.Reachable(id) {
-			time.Sleep(hashWatchInterval)
+		for n.host.Reachable(id) && pause.For(ctx, hashWatchInterval) {
 		}
 		cancel(errOutOfReach)
 	}()

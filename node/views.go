@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/node/link"
@@ -37,18 +38,11 @@ func (n *Node) awaitNewViews(ctx context.Context, before, after *schema.Catalog)
 
 // watchViewBuilds has the leader of the metadata record the views whose builds have ended.
 func (n *Node) watchViewBuilds(ctx context.Context) {
-	ticker := time.NewTicker(retryEvery)
-	defer ticker.Stop()
 	var (
 		catalog *schema.Catalog
 		unbuilt []*schema.Table
 	)
-	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
-			return
-		}
+	for pause.For(ctx, retryEvery) {
 		if latest := n.Schema(); latest != catalog {
 			catalog, unbuilt = latest, unbuiltViews(latest)
 		}

@@ -15,6 +15,7 @@ import (
 
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
+	"flotilla/api/disk"
 	"flotilla/api/gather"
 	"flotilla/raftgroup/sharedlog"
 )
@@ -112,10 +113,10 @@ func (h *Host) openLog() (err error) {
 	if err := errors.Join(os.RemoveAll(aside), os.Rename(options.Dir, aside)); err != nil {
 		return err
 	}
-	if h.log, err = sharedlog.Open(options); sharedlog.IsNoSpace(err) && os.RemoveAll(aside) == nil {
+	if h.log, err = sharedlog.Open(options); disk.IsFull(err) && os.RemoveAll(aside) == nil {
 		h.log, err = sharedlog.Open(options)
 	}
-	if sharedlog.IsNoSpace(err) {
+	if disk.IsFull(err) {
 		return fmt.Errorf("the disk has no room for a new Raft log: free some space and start again: %w", err)
 	}
 	return err

@@ -60,3 +60,28 @@ func TestReviveKeepsTheSurvivorsLogThroughARestart(t *testing.T) {
 		t.Fatalf("%+v holds %q", c.group(1).Configuration(), got)
 	}
 }
+
+// Of four voters the successor needs three. With d down and c rebuilding, a hand-over would leave no leader.
+func TestNoHandOverThatTooFewVotersCouldComplete(t *testing.T) {
+	t.Parallel()
+	voters := []NodeID{"a", "b", "c", "d"}
+	all := newCluster(t, nil, voters...)
+	all.found(1, GroupConfig{Voters: voters, Preferred: "a"})
+	a, b, c := leaderAmong(all.nodes["a"]), all.nodes["b"], all.nodes["c"]
+	leader, rebuilding := a.group(1), c.group(1)
+	a.eventually("b and c keep up", func() bool { return leader.KeepsUp("b") && leader.KeepsUp("c") })
+	for _, n := range all.nodes {
+		n.group(1).SetPreferred("")
+	}
+	all.nodes["d"].stop()
+	c.must(rebuilding.votes.update(func(state *raftpb.ReplicaState) { state.Rebuilding = true }))
+	a.eventually("a knows of both", func() bool {
+		rebuilding.caughtUp.Store(false)
+		return !leader.KeepsUp("c") && !a.host.Reachable("d")
+	})
+	expectError(t, leader.TransferLeadership(t.Context(), "b"), ErrLagging)
+	a.write("a still leads")
+
+	rebuilding.finishCatchUp()
+	a.eventually("b leads", func() bool { return leader.TransferLeadership(t.Context(), "b") == nil || b.leads(1) })
+}

@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/bbolt"
 	"google.golang.org/protobuf/proto"
 
+	"flotilla/api/disk"
 	"flotilla/api/raftpb"
 	"flotilla/raftgroup/sharedlog"
 )
@@ -34,10 +35,10 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening %s: %w", path, err)
 	}
-	if err := reserveSpace(store); err != nil && !sharedlog.IsNoSpace(err) {
+	if err := reserveSpace(store); err != nil && !disk.IsFull(err) {
 		return nil, errors.Join(err, store.Close())
 	}
-	if err := sharedlog.SyncDir(filepath.Dir(path)); err != nil {
+	if err := disk.SyncDir(filepath.Dir(path)); err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
 	return store, nil

@@ -1,8 +1,6 @@
 package storage
 
 import (
-	"errors"
-	"io/fs"
 	"math"
 	"os"
 	"runtime/debug"
@@ -32,17 +30,10 @@ type spanCopy struct {
 
 func (r *Range) newSpanCopy(path string, span token.Span) (c *spanCopy, err error) {
 	c = &spanCopy{span: span, path: path, describe: r.describe, numbers: map[run.ID]uint32{}}
-	if err = removeIfThere(path); err == nil {
+	if err = os.RemoveAll(path); err == nil {
 		c.file, c.edition, err = file.Open(path)
 	}
 	return c, err
-}
-
-func removeIfThere(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }
 
 // close leaves the file under whatever name it has.

@@ -1,9 +1,6 @@
 package storage
 
-import (
-	"flotilla/cql/schema"
-	"flotilla/storage/row"
-)
+import "flotilla/cql/schema"
 
 // TableStats is what a table holds in one range. A partition counts in each run or buffer that has some of it.
 type TableStats struct {
@@ -29,20 +26,26 @@ func (r *Range) TableStats(id schema.TableID) (stats TableStats) {
 	return stats
 }
 
-// DueMerges lists the merges that wait their turn, and the index builds that more merges will complete.
-func (r *Range) DueMerges() (due []Task) {
-	edition, running := r.view.Load().edition, r.mergeTask.Load()
-	for table, tree := range edition.Trees {
-		if tree.Dropped || running != nil && running.Table == table {
-			continue
-		}
-		if from, to := chooseRuns(tree, row.SecondsOf(edition.Clock), int64(r.store.tuning.SegmentBytes)); from < to {
-			task := Task{Kind: MergeTask, Table: table}
-			for _, input := range tree.Runs[from:to] {
-				task.TotalBytes += input.Stats.Bytes
-			}
-			due = append(due, task)
+// Estimate is roughly what a table holds in one range. What was written in several runs counts in each.
+type Estimate struct{ Bytes, Partitions int64 }
+
+// Estimates returns the estimate for each table that has data.
+func (r *Range) Estimates() map[schema.TableID]Estimate {
+	estimates := map[schema.TableID]Estimate{}
+	for _, id := range r.view.Load().tableIDs() {
+		if stats := r.TableStats(id); stats.StoredBytes+stats.BufferBytes > 0 {
+			estimates[id] = Estimate{stats.StoredBytes + stats.BufferBytes, stats.Partitions}
 		}
 	}
-	return append(due, r.indexBuilds(edition)...)
+	return estimates
+}
+
+// StoredBytes returns the size of the range's runs, without the file's free space.
+func (r *Range) StoredBytes() (bytes int64) {
+	for _, tree := range r.view.Load().edition.Trees {
+		for _, run := range tree.Runs {
+			bytes += run.Stats.Bytes
+		}
+	}
+	return bytes
 }

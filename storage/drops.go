@@ -8,6 +8,20 @@ import (
 	"flotilla/cql/schema"
 )
 
+// DropTable, inside a batch, removes a table for good. Its space is freed after the next flush.
+func (r *Range) DropTable(id schema.TableID) {
+	active := r.view.Load().active
+	dropped := append(slices.Clone(active.droppedTables()), id, HeldID(id))
+	active.dropped.Store(&dropped)
+}
+
+func (g *generation) droppedTables() []schema.TableID {
+	if dropped := g.dropped.Load(); dropped != nil {
+		return *dropped
+	}
+	return nil
+}
+
 type columnsByTable = map[schema.TableID][]schema.ColumnID
 
 // DropColumns, inside a batch, removes columns' cells for good, in a merge after the next flush. Not before: the

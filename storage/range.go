@@ -2,7 +2,7 @@ package storage
 
 import (
 	"errors"
-	"slices"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -58,7 +58,7 @@ type Range struct {
 
 // Open opens a range's file, or creates it. After ErrDamaged, remove the file and open again.
 func (s *Store) Open(path string, hooks Hooks) (*Range, error) {
-	if err := removeIfThere(path + successorSuffix); err != nil {
+	if err := os.RemoveAll(path + successorSuffix); err != nil {
 		return nil, err
 	}
 	f, edition, err := file.Open(path)
@@ -112,44 +112,11 @@ func (r *Range) takeActiveBytes() int64 {
 	return bytes
 }
 
-// DropTable, inside a batch, removes a table for good. Its space is freed after the next flush.
-func (r *Range) DropTable(id schema.TableID) {
-	active := r.view.Load().active
-	dropped := append(slices.Clone(active.droppedTables()), id, HeldID(id))
-	active.dropped.Store(&dropped)
-}
-
 // Backlogged reports whether new proposals should wait for flushes or merges. It is cheap. A range that has
 // taken few writes is not held back for the sake of busy ones.
 func (r *Range) Backlogged() bool {
 	s, bytes := r.store, r.activeBytes.Load()
 	return bytes > s.budget/3 || (bytes > s.budget/64 && s.heldBytes.Load() > s.budget) || r.view.Load().crowded
-}
-
-// Estimate is roughly what a table holds in one range. What was written in several runs counts in each.
-type Estimate struct{ Bytes, Partitions int64 }
-
-// Estimates returns the estimate for each table that has data.
-func (r *Range) Estimates() map[schema.TableID]Estimate {
-	v := r.view.Load()
-	estimates := map[schema.TableID]Estimate{}
-	for _, id := range v.tableIDs() {
-		var sum Estimate
-		t := v.table(id, allWrites, nil)
-		for _, b := range t.buffers {
-			if b != nil {
-				bytes, partitions := b.Estimate()
-				sum = Estimate{sum.Bytes + bytes, sum.Partitions + partitions}
-			}
-		}
-		for _, run := range t.runs {
-			sum = Estimate{sum.Bytes + run.Stats.Bytes, sum.Partitions + run.Stats.Partitions}
-		}
-		if sum.Bytes > 0 {
-			estimates[id] = sum
-		}
-	}
-	return estimates
 }
 
 // Err returns why the range serves nothing, or nil.
@@ -172,7 +139,17 @@ func (r *Range) quiet(change func() error) error {
 }
 
 // Close closes the file without flushing. It waits for reads, hashes and snapshots to end.
-func (r *Range) Close() error {
+func (r *Range) Close() error { return r.close((*file.File).Close) }
+
+// Remove is Close, and then deletes the file.
+func (r *Range) Remove() error {
+	return r.close(func(f *file.File) error {
+		defer f.Retire()
+		return os.Remove(r.path)
+	})
+}
+
+func (r *Range) close(release func(*file.File) error) error {
 	var last *view
 	err := r.quiet(func() error {
 		if last = r.view.Load(); errors.Is(last.file.err(), ErrClosed) {
@@ -190,5 +167,5 @@ func (r *Range) Close() error {
 	}
 	r.abandon(func(*successor) bool { return true })
 	last.edition.Release()
-	return last.file.Close()
+	return release(last.file.File)
 }

@@ -361,6 +361,15 @@ func TestLongMergeDoesNotCrowdTheRange(t *testing.T) {
 	}
 }
 
+func TestRemoveLeavesNoFile(t *testing.T) {
+	f, _ := filledFixture(t)
+	_, err := f.PrepareSplit(t.Context(), upTo(0))
+	f.must(errors.Join(err, f.Remove()))
+	if left, err := os.ReadDir(filepath.Dir(f.path)); err != nil || len(left) > 0 {
+		t.Errorf("%v are left: %v", left, err)
+	}
+}
+
 func TestClosedRange(t *testing.T) {
 	f := openFixture(t, manualStore(defaultTuning))
 	f.write(plainTable, 1, insert(nil, plainValue, nil))

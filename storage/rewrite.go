@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"flotilla/api/disk"
 	"flotilla/api/token"
-	"flotilla/storage/file"
 )
 
 // Rewrite replaces the range's file with one that has no free space. Reads and writes go on. It gives way to a split.
@@ -29,7 +29,7 @@ func (r *Range) replaceFile(s *successor, old *view) error {
 	if err := s.complete(old.edition, old.edition.State); err != nil {
 		return err
 	}
-	if err := file.Rename(s.path, r.path); err != nil {
+	if err := disk.Rename(s.path, r.path); err != nil {
 		r.fail(old.file, err) // it is not known which file has the name
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"flotilla/api/disk"
 	"flotilla/storage/file"
 )
 
@@ -65,7 +66,7 @@ func (r *Range) Install(staged string, restore func() error) error {
 			return err
 		}
 		r.store.crashPoint(CrashBeforeInstall)
-		if err := file.Rename(staged, r.path); err != nil {
+		if err := disk.Rename(staged, r.path); err != nil {
 			r.fail(old.file, err) // it is not known which file has the name
 			edition.Release()
 			return errors.Join(err, f.Close())

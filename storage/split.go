@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"flotilla/api/disk"
 	"flotilla/api/token"
 	"flotilla/cql/schema"
 	"flotilla/storage/file"
@@ -73,7 +74,7 @@ func (r *Range) divide(ctx context.Context, split Split) error {
 			return err
 		}
 		r.store.crashPoint(CrashBeforeHandOver)
-		if err = split.HandOver(func(path string) error { return file.Rename(child.path, path) }); err == nil {
+		if err = split.HandOver(func(path string) error { return disk.Rename(child.path, path) }); err == nil {
 			err = r.narrow(ctx, narrowing)
 		}
 		if err != nil {
@@ -186,13 +187,3 @@ func (r *Range) Middle(span token.Span) (at token.Token, lighterBytes int64) {
 
 // halfway rounds down.
 func halfway(low, high token.Token) token.Token { return low + token.Token(uint64(high-low)/2) }
-
-// StoredBytes returns the size of the range's runs, without the file's free space.
-func (r *Range) StoredBytes() (bytes int64) {
-	for _, tree := range r.view.Load().edition.Trees {
-		for _, run := range tree.Runs {
-			bytes += run.Stats.Bytes
-		}
-	}
-	return bytes
-}

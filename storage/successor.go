@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
+	"flotilla/api/disk"
 	"flotilla/api/token"
 	"flotilla/storage/file"
 )
@@ -73,11 +73,9 @@ func (r *Range) newSuccessor(v *view, span token.Span) (s *successor, err error)
 	if span == token.Ring {
 		needed = s.totalBytes + rewriteSpareBytes
 	}
-	var disk unix.Statfs_t
-	if err := unix.Statfs(filepath.Dir(r.path), &disk); err != nil {
+	if free, _, err := disk.Space(filepath.Dir(r.path)); err != nil {
 		return nil, err
-	}
-	if free := int64(disk.Bavail) * int64(disk.Bsize); free < needed { //nolint:unconvert // their types differ by system
+	} else if free < needed {
 		return nil, fmt.Errorf("%w: a copy of %s needs %d MiB, and %d MiB are free", ErrNoSpace, r.path, needed>>20+1, free>>20)
 	}
 	s.spanCopy, err = r.newSpanCopy(r.path+successorSuffix, span)
@@ -87,7 +85,7 @@ func (r *Range) newSuccessor(v *view, span token.Span) (s *successor, err error)
 // dropSuccessor removes the file, unless it was renamed. The caller holds copying.
 func (r *Range) dropSuccessor() {
 	if s := r.successor.Swap(nil); s != nil {
-		_ = errors.Join(s.close(), removeIfThere(s.path)) // the next copy or start tries again
+		_ = errors.Join(s.close(), os.RemoveAll(s.path)) // the next copy or start tries again
 		wake(r.store.mergeDue)
 	}
 }

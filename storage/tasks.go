@@ -1,11 +1,10 @@
 package storage
 
 import (
-	"context"
 	"slices"
-	"time"
 
 	"flotilla/cql/schema"
+	"flotilla/storage/row"
 )
 
 // The kinds of Task.
@@ -34,6 +33,24 @@ func (r *Range) Tasks() (tasks []Task) {
 	return tasks
 }
 
+// DueMerges lists the merges that wait their turn, and the index builds that more merges will complete.
+func (r *Range) DueMerges() (due []Task) {
+	edition, running := r.view.Load().edition, r.mergeTask.Load()
+	for table, tree := range edition.Trees {
+		if tree.Dropped || running != nil && running.Table == table {
+			continue
+		}
+		if from, to := chooseRuns(tree, row.SecondsOf(edition.Clock), int64(r.store.tuning.SegmentBytes)); from < to {
+			task := Task{Kind: MergeTask, Table: table}
+			for _, input := range tree.Runs[from:to] {
+				task.TotalBytes += input.Stats.Bytes
+			}
+			due = append(due, task)
+		}
+	}
+	return append(due, r.indexBuilds(edition)...)
+}
+
 // showMerge publishes the progress of the merge under way. The caller holds merging.
 func (r *Range) showMerge() {
 	m := r.merge
@@ -49,32 +66,4 @@ func (r *Range) showMerge() {
 		}
 	}
 	r.mergeTask.Store(task)
-}
-
-// MergeAll merges a table's runs into one, which drops all that is overwritten, expired or past its grace as of the
-// last flush. It takes the place of the merge under way.
-func (r *Range) MergeAll(ctx context.Context, table schema.TableID) error {
-	var m *merge
-	for ctx.Err() == nil {
-		r.merging.Lock()
-		v := r.view.Load()
-		tree := v.edition.Trees[table]
-		done := m != nil && m.next == nil || len(tree.Runs) == 0 || tree.Dropped
-		if !done && (m == nil || r.merge != m && (r.merge == nil || r.merge.paused != m)) {
-			m = newMerge(v, tree.Runs)
-			r.merge = m
-		}
-		err, waits := v.file.err(), r.outrunsPieces(v)
-		if !done && err == nil && !waits {
-			_, err = r.stepMerge()
-		}
-		r.merging.Unlock()
-		if done || err != nil {
-			return err
-		}
-		if waits {
-			time.Sleep(pieceBuildTime / 10)
-		}
-	}
-	return ctx.Err()
 }

@@ -107,7 +107,7 @@ func uncovered(edition *file.Edition, r *run.Run, subject file.Subject) []byte {
 	case bytes.Compare(last.Last, r.Segments[len(r.Segments)-1].Last) >= 0:
 		return nil
 	default:
-		return append(bytes.Clone(last.Last), 0)
+		return keyAfter(last.Last)
 	}
 }
 

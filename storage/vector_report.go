@@ -1,7 +1,6 @@
 package storage
 
 import (
-	"bytes"
 	"fmt"
 
 	"flotilla/cql/schema"
@@ -41,7 +40,7 @@ func checkPieces(table *schema.Table, s *sources, now row.Seconds) error {
 				if err := p.Index(s.edition).Audit(column.vectors(s.edition, source, first, p.Last)); err != nil {
 					return fmt.Errorf("the index %s differs from %s: %w: drop it and create it again", index.Name, table, err)
 				}
-				first = append(bytes.Clone(p.Last), 0)
+				first = keyAfter(p.Last)
 			}
 		}
 	}

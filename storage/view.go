@@ -35,13 +35,6 @@ type generation struct {
 	indexes  bufferedIndexes
 }
 
-func (g *generation) droppedTables() []schema.TableID {
-	if dropped := g.dropped.Load(); dropped != nil {
-		return *dropped
-	}
-	return nil
-}
-
 // openFile is what lasts until a snapshot replaces the file.
 type openFile struct {
 	*file.File

@@ -14,8 +14,8 @@ var mayImport = map[string][]string{
 	"api": nil,
 	"cql": {"api/token"},
 	// Values, rows and what evaluates them, but neither statements nor plans.
-	"storage":   {"api/token", "cql/bulk", "cql/cqlerr", "cql/eval", "cql/partition", "cql/schema", "cql/types", "cql/vector"},
-	"raftgroup": {"api/gather", "api/raftpb", "api/vtcodec"},
+	"storage":   {"api/disk", "api/token", "cql/bulk", "cql/cqlerr", "cql/eval", "cql/partition", "cql/schema", "cql/types", "cql/vector"},
+	"raftgroup": {"api/disk", "api/gather", "api/pause", "api/raftpb", "api/vtcodec"},
 	"node":      {"api", "cql", "storage", "raftgroup", "frontend/cluster"},
 	"frontend":  {"api/flotillav1", "api/gather", "api/token", "api/vtcodec", "cql"},
 	"cmd":       {"api", "cql", "storage", "raftgroup", "node", "frontend"},

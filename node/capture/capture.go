@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/cqlerr"
@@ -151,7 +152,7 @@ func (c *Capturer) Export(ctx context.Context, table *schema.Table, span token.S
 
 func persist(ctx context.Context, attempt func() error) error {
 	began := time.Now()
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for delay := firstPause; ; delay = min(2*delay, longestPause) {
 		err := attempt()
 		if err == nil {
 			return nil
@@ -159,9 +160,7 @@ func persist(ctx context.Context, attempt func() error) error {
 		if time.Since(began) > patience {
 			return unavailable(fmt.Errorf("cannot capture the rows within %v: %w", patience, err))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/api/vtcodec"
@@ -63,9 +64,7 @@ func (c *Capturer) open(ctx context.Context, r *peerpb.Range, span token.Span, f
 
 func (c *Capturer) watch(ctx context.Context, node raftgroup.NodeID, giveUp func()) {
 	for heard := time.Now(); time.Since(heard) < silenceLimit; {
-		select {
-		case <-time.After(watchEvery):
-		case <-ctx.Done():
+		if !pause.For(ctx, watchEvery) {
 			return
 		}
 		if c.Reachable(node) {

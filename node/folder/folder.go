@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
+	"flotilla/api/disk"
 	"flotilla/api/peerpb"
 )
 
@@ -73,7 +74,7 @@ func (f *Folder) loadIdentity() error {
 
 // renew makes a new node of one that was decommissioned, and so has handed over all that it held.
 func (f *Folder) renew() error {
-	err := errors.Join(os.RemoveAll(f.RaftDir()), os.RemoveAll(f.Path("ranges")), os.RemoveAll(f.Path("metadata")), SyncDir(f.path))
+	err := errors.Join(os.RemoveAll(f.RaftDir()), os.RemoveAll(f.Path("ranges")), os.RemoveAll(f.Path("metadata")), disk.SyncDir(f.path))
 	if err != nil {
 		return err
 	}

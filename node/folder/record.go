@@ -8,9 +8,10 @@ import (
 	"hash/crc32"
 	"io"
 	"os"
-	"path/filepath"
 
 	"google.golang.org/protobuf/proto"
+
+	"flotilla/api/disk"
 )
 
 // A record is a file that holds one message.
@@ -26,8 +27,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // ErrDamaged means that a record fails its checksum.
 var ErrDamaged = errors.New("is damaged")
 
-// EncodeRecord returns the contents of a record file.
-func EncodeRecord(message proto.Message) ([]byte, error) {
+func encodeRecord(message proto.Message) ([]byte, error) {
 	record, err := proto.MarshalOptions{}.MarshalAppend([]byte{4: recordFormat}, message)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func ReadRecord(path string, message proto.Message) error {
 
 // WriteRecord durably replaces the record at path. A crash leaves the old record or the new one.
 func WriteRecord(path string, message proto.Message) error {
-	record, err := EncodeRecord(message)
+	record, err := encodeRecord(message)
 	if err != nil {
 		return err
 	}
@@ -60,10 +60,7 @@ func WriteRecord(path string, message proto.Message) error {
 	if err = WriteSynced(staged, bytes.NewReader(record)); err != nil {
 		return err
 	}
-	if err = os.Rename(staged, path); err != nil {
-		return err
-	}
-	return SyncDir(filepath.Dir(path))
+	return disk.Rename(staged, path)
 }
 
 // WriteSynced writes a file in place, and syncs it.
@@ -74,13 +71,4 @@ func WriteSynced(path string, content io.Reader) error {
 	}
 	_, err = io.Copy(file, content)
 	return errors.Join(err, file.Sync(), file.Close())
-}
-
-// SyncDir makes the names in a directory durable.
-func SyncDir(path string) error {
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"flotilla/api/pause"
 	"flotilla/api/peerpb"
 	"flotilla/node/folder"
 	"flotilla/node/peers"
@@ -60,7 +61,7 @@ func (f *Formation) Join(ctx context.Context) (*peerpb.Layout, error) {
 		return genesis, f.checkFolder(ctx, genesis)
 	}
 	reported := time.Now()
-	for pause := firstPause; ; pause = min(pause+firstPause, longestPause) {
+	for delay := firstPause; ; delay = min(delay+firstPause, longestPause) {
 		answers := f.Greet(ctx, f.self.Join)
 		f.findSelf(answers)
 		genesis, err := f.advance(ctx, answers)
@@ -71,9 +72,7 @@ func (f *Formation) Join(ctx context.Context) (*peerpb.Layout, error) {
 			reported = time.Now()
 			f.logger.Info("waiting to join a cluster", "because", f.obstacle, "silent", silent(f.self.Join, answers))
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !pause.For(ctx, delay) {
 			return nil, ctx.Err()
 		}
 	}

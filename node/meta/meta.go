@@ -10,18 +10,17 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"flotilla/api/disk"
 	"flotilla/api/peerpb"
 	"flotilla/cql/ddl"
 	"flotilla/cql/schema"
 	"flotilla/node/digest"
 	"flotilla/node/folder"
 	"flotilla/raftgroup"
-	"flotilla/raftgroup/sharedlog"
 )
 
 // A change is retried for a few seconds, in which far fewer than this can commit.
@@ -170,7 +169,7 @@ func mustSucceed(err error) {
 // storeIfRoom leaves the change to Tend if the disk is full. The log has it meanwhile.
 func (s *State) storeIfRoom() error {
 	err := s.store()
-	if s.unstored = sharedlog.IsNoSpace(err); s.unstored {
+	if s.unstored = disk.IsFull(err); s.unstored {
 		return nil
 	}
 	return err
@@ -232,8 +231,8 @@ func (s *State) Stage(path string, snapshot io.Reader) error {
 func (s *State) Install(staged string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := os.Rename(staged, s.path); err != nil {
+	if err := disk.Rename(staged, s.path); err != nil {
 		return err
 	}
-	return errors.Join(folder.SyncDir(filepath.Dir(s.path)), s.load())
+	return s.load()
 }

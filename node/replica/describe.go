@@ -17,3 +17,9 @@ func (r *Replica) Background() (running, due []storage.Task) {
 func (r *Replica) IndexStats(table *schema.Table, index *schema.Index) (storage.IndexStats, error) {
 	return r.rows.IndexStats(table, index)
 }
+
+// Estimates returns roughly what each table holds here.
+func (r *Replica) Estimates() map[schema.TableID]storage.Estimate { return r.rows.Estimates() }
+
+// StoredBytes returns the size of the flushed rows.
+func (r *Replica) StoredBytes() int64 { return r.rows.StoredBytes() }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"sync"
@@ -17,7 +15,6 @@ import (
 	"flotilla/api/peerpb"
 	"flotilla/api/token"
 	"flotilla/cql/partition"
-	"flotilla/cql/schema"
 	"flotilla/node/digest"
 	"flotilla/node/link"
 	"flotilla/raftgroup"
@@ -122,7 +119,9 @@ func Start(config Config) (*Replica, error) {
 	return r, nil
 }
 
-func (r *Replica) damagedPath() string { return r.config.Path + ".damaged" }
+const damagedSuffix = ".damaged"
+
+func (r *Replica) damagedPath() string { return r.config.Path + damagedSuffix }
 
 func (r *Replica) open() (err error) {
 	r.rows, err = r.config.Store.Open(r.config.Path, storage.Hooks{
@@ -173,43 +172,13 @@ func (r *Replica) leads() bool { return r.Leader() == r.config.Self && !r.failed
 // Flush returns once everything applied is in the range's file.
 func (r *Replica) Flush() error { return r.rows.Flush() }
 
-// Estimates returns roughly what each table holds here.
-func (r *Replica) Estimates() map[schema.TableID]storage.Estimate { return r.rows.Estimates() }
-
 // Close closes the file. The group must have stopped.
 func (r *Replica) Close() error { return r.rows.Close() }
 
-// machine is the face that a Replica shows to its Raft group.
-type machine Replica
+// Remove is Close for a replica that has left its group. It takes about a second for each gigabyte.
+func (r *Replica) Remove() error { return errors.Join(os.RemoveAll(r.damagedPath()), r.rows.Remove()) }
 
-func (m *machine) Apply(entry *raftgroup.Entry) { (*Replica)(m).apply(entry) }
-func (m *machine) Durable() raftgroup.Position  { return *m.durable.Load() }
-func (m *machine) Flush() error                 { return (*Replica)(m).Flush() }
-
-func (m *machine) OpenSnapshot() (raftgroup.Snapshot, error) {
-	file, err := m.rows.Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	return snapshot{file}, nil
+// RemoveFiles is Remove for a replica that is not open.
+func RemoveFiles(path string) error {
+	return errors.Join(os.RemoveAll(path+damagedSuffix), os.Remove(path))
 }
-
-func (m *machine) Stage(path string, snapshot io.Reader) error { return storage.Stage(path, snapshot) }
-
-func (m *machine) Install(staged string) error {
-	r := (*Replica)(m)
-	r.failed.Store(true) // a read must not pair the new rows with the old span
-	if err := r.rows.Install(staged, r.restore); err != nil {
-		return err
-	}
-	if err := os.Remove(r.damagedPath()); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	r.failed.Store(false)
-	r.config.Logger.Info("installed a snapshot", "index", r.applied.Load())
-	return nil
-}
-
-type snapshot struct{ *storage.Snapshot }
-
-func (s snapshot) Position() raftgroup.Position { return positionOf(s.State) }

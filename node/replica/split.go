@@ -19,9 +19,6 @@ import (
 
 const spaceRetryDelay = 500 * time.Millisecond
 
-// StoredBytes returns the size of the flushed rows.
-func (r *Replica) StoredBytes() int64 { return r.rows.StoredBytes() }
-
 // Middle returns the token that best halves the range, and the bytes on its lighter side.
 func (r *Replica) Middle() (at token.Token, lighterBytes int64) { return r.rows.Middle(r.Span()) }
 

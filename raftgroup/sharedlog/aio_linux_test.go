@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sync/errgroup"
+
+	"flotilla/api/disk"
 )
 
 func TestRequestsHaveTheKernelsLayout(t *testing.T) {
@@ -54,7 +56,7 @@ func TestSegmentFilesReportTheKernelsErrors(t *testing.T) {
 	}
 	defer full.Close()
 	file := segmentFile{dataFile{full}}
-	if _, err := file.WriteAt([]byte("frame"), 0); !IsNoSpace(err) {
+	if _, err := file.WriteAt([]byte("frame"), 0); !disk.IsFull(err) {
 		t.Errorf("writing gave %v", err)
 	}
 	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) {

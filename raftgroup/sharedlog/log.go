@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"flotilla/api/disk"
 	"flotilla/api/gather"
 )
 
@@ -85,7 +86,7 @@ func Open(options Options) (*Log, error) {
 		needSpare:  gather.NewSignal(),
 		closing:    make(chan struct{}),
 	}
-	if err := errors.Join(SyncDir(filepath.Dir(options.Dir)), l.recover()); err != nil {
+	if err := errors.Join(disk.SyncDir(filepath.Dir(options.Dir)), l.recover()); err != nil {
 		return nil, errors.Join(err, l.closeFiles())
 	}
 	l.workers.Go(l.writeFrames)

@@ -24,9 +24,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// disk loses power on request: the next frame reaches the file in some of its sectors only, and no later one does.
+// fakeDisk loses power on request: the next frame reaches the file in some of its sectors only, and no later one does.
 // It skips the real syncs, which would only slow the test.
-type disk struct {
+type fakeDisk struct {
 	mu          sync.Mutex
 	random      *rand.Rand
 	dying, dead bool
@@ -34,17 +34,17 @@ type disk struct {
 
 type diskFile struct {
 	File
-	*disk
+	*fakeDisk
 }
 
-func (d *disk) wrap(path string, file File) File {
+func (d *fakeDisk) wrap(path string, file File) File {
 	if filepath.Base(path) == unfinishedName {
-		return diskFile{file, &disk{}}
+		return diskFile{file, &fakeDisk{}}
 	}
 	return diskFile{file, d}
 }
 
-func (d *disk) losePower() {
+func (d *fakeDisk) losePower() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.dying = true
@@ -141,7 +141,7 @@ func TestPowerLossKeepsAPrefixWithAllThatWasSynced(t *testing.T) {
 		random, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 		possible := []models{{}}
 		for round := range 8 {
-			d := &disk{random: rand.New(rand.NewPCG(seed, uint64(round)))}
+			d := &fakeDisk{random: rand.New(rand.NewPCG(seed, uint64(round)))}
 			l, err := Open(Options{Dir: dir, SegmentBytes: testSegmentBytes, WrapFile: d.wrap})
 			must(t, err)
 			i := slices.IndexFunc(possible, func(m models) bool { return m.match(l) })
@@ -180,7 +180,7 @@ func TestPowerLossKeepsAPrefixWithAllThatWasSynced(t *testing.T) {
 // Harm to a closed log is either reported, or touches nothing that matters.
 func TestDamageIsNeverSilent(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	options := Options{Dir: t.TempDir(), SegmentBytes: testSegmentBytes, WrapFile: (&disk{}).wrap}
+	options := Options{Dir: t.TempDir(), SegmentBytes: testSegmentBytes, WrapFile: (&fakeDisk{}).wrap}
 	l, err := Open(options)
 	must(t, err)
 	var state models

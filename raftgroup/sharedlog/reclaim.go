@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"sort"
+
+	"flotilla/api/disk"
 )
 
 // Size returns the bytes of frames that the log holds.
@@ -60,7 +62,7 @@ func (l *Log) Reclaim() (bool, error) {
 		defer l.needSpare.Notify()
 		return true, l.adoptSpare(retired.path, retired.size)
 	}
-	return true, errors.Join(os.Remove(retired.path), SyncDir(l.options.Dir))
+	return true, errors.Join(os.Remove(retired.path), disk.SyncDir(l.options.Dir))
 }
 
 // vacateOldest writes again all that recovery would miss without the oldest segment. The caller holds mu, so it

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"flotilla/api/disk"
 )
 
 const (
@@ -116,7 +118,7 @@ func (l *Log) adoptSpare(path string, size int64) error {
 	if err != nil {
 		return err
 	}
-	if err = SyncDir(l.options.Dir); err == nil {
+	if err = disk.SyncDir(l.options.Dir); err == nil {
 		s.file, err = l.openFile(s.path, 0)
 	}
 	if err != nil {

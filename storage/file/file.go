@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,7 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 	"golang.org/x/sys/unix"
 
+	"flotilla/api/disk"
 	"flotilla/storage/run"
 )
 
@@ -83,19 +83,7 @@ func create(path string) error {
 	if err := errors.Join(db.Update(initialize), db.Sync(), db.Close()); err != nil {
 		return err
 	}
-	return Rename(temporary, path)
-}
-
-// Rename renames a file durably.
-func Rename(from, to string) error {
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	folder, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return disk.Rename(temporary, path)
 }
 
 func (f *File) open(path string) (edition *Edition, err error) {
@@ -156,7 +144,7 @@ func (f *File) Close() error {
 
 // canRetry reports whether a commit failed for want of space, and before bbolt's commit point.
 func (f *File) canRetry(err error, before *Edition) (untouched bool) {
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+	if disk.IsFull(err) {
 		_ = f.guard(func() error {
 			return f.db.View(func(tx *bolt.Tx) error {
 				untouched = tx.ID() == before.tx.ID()

@@ -7,13 +7,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Freeing a gigabyte at once can hold up every sync on the disk for 300 ms. So a replaced file is freed in pieces.
+// Freeing a gigabyte at once can hold up every sync on the disk for 300 ms. So a file is freed in pieces.
 const (
 	retireStepBytes = 8 << 20
 	retireStepDelay = 10 * time.Millisecond
 )
 
-// Retire closes a file whose name another has taken, and frees its space. It waits for the last reader, and nothing
+// Retire closes a file that has lost its name, and frees its space. It waits for the last reader, and nothing
 // depends on how it ends.
 func (f *File) Retire() {
 	descriptor, err := unix.FcntlInt(f.handle.Fd(), unix.F_DUPFD_CLOEXEC, 0)

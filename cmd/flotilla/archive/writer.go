@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"flotilla/node/folder"
+	"flotilla/api/disk"
 )
 
 // Writer makes a backup that only its owner can read, as it holds the hashes of passwords.
@@ -87,7 +87,7 @@ func (w *Writer) Finish() error {
 		return err
 	}
 	last := w.byName[sumsName]
-	return errors.Join(last.Sync(), last.Close(), folder.SyncDir(w.dir), folder.SyncDir(filepath.Join(w.dir, "..")))
+	return errors.Join(last.Sync(), last.Close(), disk.SyncDir(w.dir), disk.SyncDir(filepath.Join(w.dir, "..")))
 }
 
 // Abandon removes what was written. What it cannot remove is no backup that Open accepts.

@@ -1,13 +1,12 @@
 package node
 
 import (
+	"context"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
-	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -17,73 +16,28 @@ import (
 	"flotilla/cql/schema"
 	"flotilla/node/link"
 	"flotilla/node/replica"
-	"flotilla/node/ring"
 	"flotilla/raftgroup"
 	"flotilla/storage"
 )
 
-const reportEvery = 250 * time.Millisecond
-
-// reporting runs work, and calls report now and then until it ends.
-func reporting(work func() error, report func()) error {
-	done, ticker := make(chan error, 1), time.NewTicker(reportEvery)
-	defer ticker.Stop()
-	go func() { done <- work() }()
-	for {
-		report()
-		select {
-		case err := <-done:
-			return err
-		case <-ticker.C:
+func (s adminService) Flush(_ context.Context, request *flotillav1.FlushRequest) (*flotillav1.FlushResponse, error) {
+	if request.Keyspace != "" && !schema.IsSystemKeyspace(request.Keyspace) {
+		if err := checkNames(s.node.Schema(), request.Keyspace, request.Tables...); err != nil {
+			return nil, err
 		}
 	}
+	if err := s.node.flushAll(); err != nil {
+		return nil, status.Errorf(codes.Internal, "cannot flush: %v", err)
+	}
+	return &flotillav1.FlushResponse{Ranges: int32(len(s.node.replicas.all()))}, nil
 }
 
-func (s adminService) Split(request *flotillav1.SplitRequest, stream grpc.ServerStreamingServer[flotillav1.SplitResponse]) error {
-	n, ctx, before := s.node, stream.Context(), s.node.Layout()
-	type step struct {
-		id   uint64
-		work func() error
+func (n *Node) flushAll() error {
+	var flushes errgroup.Group
+	for _, r := range n.replicas.all() {
+		flushes.Go(r.Flush)
 	}
-	var steps []step
-	for _, id := range request.Ranges {
-		r := ring.Group(before, id)
-		if r == nil || id == ring.MetadataID {
-			return status.Errorf(codes.NotFound, "there is no range %d: flotilla ranges lists them", id)
-		}
-		steps = append(steps, step{id, func() error { return n.halve(ctx, r) }})
-	}
-	for _, t := range request.Tokens {
-		if token.Token(t) == token.Min {
-			return status.Errorf(codes.InvalidArgument, "no range can end at token %d, which is below all others", t)
-		}
-		steps = append(steps, step{rangeHolding(before, token.Token(t)).Id, func() error { return n.SplitAt(ctx, token.Token(t)) }})
-	}
-	for _, next := range steps {
-		err := reporting(next.work, func() {
-			progress := &flotillav1.Progress{Step: fmt.Sprintf("Splitting range %d", next.id), Bytes: true}
-			if local := n.replicas.get(raftgroup.GroupID(next.id)); local != nil {
-				running, _ := local.Background()
-				if i := slices.IndexFunc(running, func(t storage.Task) bool { return t.Kind == storage.SplitTask }); i >= 0 {
-					progress.Done, progress.Total = running[i].DoneBytes, running[i].TotalBytes
-				}
-			}
-			_ = stream.Send(&flotillav1.SplitResponse{Progress: progress}) // a broken stream ends ctx
-		})
-		if err != nil {
-			return err
-		}
-	}
-	after := n.Layout()
-	response := &flotillav1.SplitResponse{Ranges: int32(len(after.Ranges))}
-	for _, r := range after.Ranges {
-		if ring.Group(before, r.Id) == nil {
-			response.Made = append(response.Made, &flotillav1.NewRange{
-				Id: r.Id, Parent: rangeHolding(before, token.Token(r.End)).Id, StartToken: r.Start, EndToken: r.End,
-			})
-		}
-	}
-	return stream.Send(response)
+	return flushes.Wait()
 }
 
 func (s adminService) Compact(request *flotillav1.CompactRequest, stream grpc.ServerStreamingServer[flotillav1.CompactResponse]) error {
@@ -93,7 +47,7 @@ func (s adminService) Compact(request *flotillav1.CompactRequest, stream grpc.Se
 		return err
 	}
 	if !n.compacting.TryLock() {
-		return status.Error(codes.FailedPrecondition, "this node is being compacted already: flotilla compactionstats shows how far that is")
+		return refusal("this node is being compacted already: flotilla compactionstats shows how far that is")
 	}
 	defer n.compacting.Unlock()
 	replicas := maps.Clone(n.replicas.all())
@@ -111,7 +65,7 @@ func (s adminService) Compact(request *flotillav1.CompactRequest, stream grpc.Se
 		if errors.Is(err, storage.ErrClosed) {
 			continue // it has moved to another node
 		} else if err != nil {
-			return status.Errorf(codes.FailedPrecondition, "cannot compact range %d: %v", id, err)
+			return refusal("cannot compact range %d: %v", id, err)
 		}
 		response.Ranges++
 		response.BytesBefore += before
@@ -158,11 +112,4 @@ func (n *Node) tick(r *replica.Replica) {
 		r.Group().ReadIndex(func(err error) { done <- err })
 		<-done
 	}
-}
-
-func (n *Node) fileBytes(id raftgroup.GroupID) int64 {
-	if info, err := os.Stat(n.rangePath(id)); err == nil {
-		return info.Size()
-	}
-	return 0
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -63,42 +64,24 @@ func (s splitService) Prepare(ctx context.Context, request *peerpb.PrepareReques
 	return response, err
 }
 
-// splitCaller reaches one node's splitService: over client, or directly if that is nil.
-type splitCaller struct {
-	local  splitService
-	client peerpb.SplitServiceClient
-}
-
-// splitService returns nil for a node that is out of reach.
-func (n *Node) splitService(id raftgroup.NodeID) *splitCaller {
+// splitClient returns nil for a node that is out of reach.
+func (n *Node) splitClient(id raftgroup.NodeID) peerpb.SplitServiceClient {
 	if id == n.self {
-		return &splitCaller{local: splitService{node: n}}
+		return ownSplits{splitService{node: n}}
 	}
-	if id == "" || !n.host.Reachable(id) {
-		return nil
+	if conn := n.conn(id); conn != nil {
+		return peerpb.NewSplitServiceClient(conn)
 	}
-	conn, err := n.directory.Conn(id)
-	if err != nil {
-		return nil
-	}
-	return &splitCaller{client: peerpb.NewSplitServiceClient(conn)}
+	return nil
 }
 
-func (c *splitCaller) split(ctx context.Context, request *peerpb.SplitRequest) (err error) {
-	if c.client == nil {
-		_, err = c.local.Split(ctx, request)
-	} else {
-		_, err = c.client.Split(ctx, request)
-	}
-	return err
+// ownSplits calls this node's service directly, as its own name may not resolve.
+type ownSplits struct{ service splitService }
+
+func (o ownSplits) Split(ctx context.Context, request *peerpb.SplitRequest, _ ...grpc.CallOption) (*peerpb.SplitResponse, error) {
+	return o.service.Split(ctx, request)
 }
 
-func (c *splitCaller) prepare(ctx context.Context, request *peerpb.PrepareRequest) (leftBytes int64, err error) {
-	var response *peerpb.PrepareResponse
-	if c.client == nil {
-		response, err = c.local.Prepare(ctx, request)
-	} else {
-		response, err = c.client.Prepare(ctx, request)
-	}
-	return response.GetLeftBytes(), err
+func (o ownSplits) Prepare(ctx context.Context, request *peerpb.PrepareRequest, _ ...grpc.CallOption) (*peerpb.PrepareResponse, error) {
+	return o.service.Prepare(ctx, request)
 }
