@@ -1,6 +1,7 @@
 package option
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -31,7 +32,12 @@ func (h *Hosts) Set(text string) error {
 	if !h.given {
 		*h.list, h.given = nil, true
 	}
-	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
+	entries := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+	// It may be a variable that was not set, and with no --join a node would found a cluster of its own.
+	if len(entries) == 0 {
+		return errors.New("the list is empty: name a host, or leave the flag out")
+	}
+	for _, entry := range entries {
 		if !isHost(entry) {
 			return fmt.Errorf("%+q is not a host name or an address, with or without :port", entry)
 		}

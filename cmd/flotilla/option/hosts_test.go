@@ -15,7 +15,7 @@ func TestHosts(t *testing.T) {
 			t.Errorf("parted by %q: got %q, %v", separator, hosts, err)
 		}
 	}
-	for _, text := range []string{"db1;db2", "http://db1", "db1:port", "db1:99999", ":9045", `"db1"`, "\ufeffdb1", "db1 # the first"} {
+	for _, text := range []string{"", ",\n", "db1;db2", "http://db1", "db1:port", "db1:99999", ":9045", `"db1"`, "\ufeffdb1", "db1 # the first"} {
 		if err := NewHosts(new([]string)).Set(text); err == nil {
 			t.Errorf("%q was taken", text)
 		}
