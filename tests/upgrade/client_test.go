@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"github.com/cockroachdb/datadriven"
@@ -63,24 +62,10 @@ func (c *client) record(statements []statement) []byte {
 	return []byte(strings.Join(blocks, "\n"))
 }
 
-// ask repeats a query that adds a TTL to the present time until it falls within one second, which makes the sum exact.
-func (c *client) ask(role, text string) (answer string) {
-	const margin = 10 * time.Millisecond
-	session := c.session(role)
-	harness.Eventually(c.t, func() error {
-		second := time.Now().Add(-margin).Unix()
-		answer = c.run(session.Query(text))
-		if strings.Contains(text, "now()") && time.Now().Add(margin).Unix() != second {
-			return fmt.Errorf("%s takes too long", text)
-		}
-		return nil
-	})
-	return answer
-}
-
-// run returns the first column of each row: all of it under SELECT JSON, and [applied] for a condition.
-func (c *client) run(query *gocql.Query) string {
-	if strings.HasPrefix(query.Statement(), "SELECT") {
+// ask returns the first column of each row: all of it under SELECT JSON, and [applied] for a condition.
+func (c *client) ask(role, text string) string {
+	query := c.session(role).Query(text)
+	if strings.HasPrefix(text, "SELECT") {
 		query.Consistency(gocql.One)
 	}
 	iter := query.Iter()
@@ -88,7 +73,7 @@ func (c *client) run(query *gocql.Query) string {
 	if refusal, ok := errors.AsType[gocql.RequestError](err); ok && refusal.Code() == gocql.ErrCodeUnauthorized {
 		return "unauthorized\n"
 	} else if err != nil {
-		c.t.Fatalf("%s: %v", query.Statement(), err)
+		c.t.Fatalf("%s: %v", text, err)
 	}
 	var answer strings.Builder
 	for _, row := range rows {

@@ -28,6 +28,7 @@ func checkNodes(t *testing.T, cluster *harness.Cluster, answers string) {
 // The first node had flushed its last writes and the third had not. So verify also shows that this release makes of
 // the old log what the old release made of it, as it must while a cluster runs both.
 func TestOldDataFoldersOpen(t *testing.T) {
+	t.Parallel()
 	eachFixture(t, func(t *testing.T, fixture string) {
 		cluster := harness.New(t, harness.Options{Nodes: 3, Env: verbLogin})
 		unpack(t, fixture, filepath.Dir(cluster.Nodes[0].Dir))
@@ -47,6 +48,7 @@ func TestOldDataFoldersOpen(t *testing.T) {
 }
 
 func TestOldBackupsRestore(t *testing.T) {
+	t.Parallel()
 	eachFixture(t, func(t *testing.T, fixture string) {
 		cluster, dir := harness.Start(t, harness.Options{Nodes: 1, Env: firstLogin}), t.TempDir()
 		node := cluster.Nodes[0]

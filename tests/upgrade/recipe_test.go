@@ -2,11 +2,8 @@ package upgrade
 
 // What the next fixture holds. A feature that stores something new adds to it here. Older fixtures do not read this.
 
-// TTLs and grace last nineteen years, so that no answer changes with time.
-const (
-	longTTL   = " USING TTL 600000000"
-	longGrace = "gc_grace_seconds = 600000000"
-)
+// Grace lasts nineteen years and TTLs fifteen or more, so that no answer changes with time.
+const longGrace = "gc_grace_seconds = 600000000"
 
 var schema = []string{
 	"CREATE TYPE place (name text, height int)",
@@ -58,8 +55,8 @@ var eachRound = []string{
 	"INSERT INTO cells (k, c, shared, v, l, s, m) VALUES ($N, 0, 'static $N', 'whole', [1, 2], {1, 2}, {1: 'a', 2: 'b'})",
 	"UPDATE cells SET v = 'row $N' WHERE k = $N AND c IN (1, 2, 3, 4, 5, 6)",
 	"INSERT INTO cells (k, c) VALUES ($N, 7)",
-	"INSERT INTO cells (k, c, v) VALUES ($N, 8, 'expires')" + longTTL,
-	"UPDATE cells" + longTTL + " SET m[3] = 'expires' WHERE k = $N AND c = 0",
+	"INSERT INTO cells (k, c, v) VALUES ($N, 8, 'expires') USING TTL 600000000",
+	"UPDATE cells USING TTL 500000000 SET m[3] = 'expires sooner' WHERE k = $N AND c = 8",
 	"INSERT INTO cells (k, c, v) VALUES ($N, 9, 'claimed') IF NOT EXISTS",
 	"INSERT INTO cells (k, c, shared, v) VALUES (1$N, 0, 'deleted', 'with its partition')",
 	// Each change below lies in a later run than what it changes.
@@ -104,8 +101,8 @@ var reads = []statement{
 	// A lookup encodes the key anew, so it finds nothing if the encoding of any type has changed.
 	{admin, "SELECT JSON written FROM every_key WHERE p = 'é' AND q = -1 AND (" + clusteringColumns + ") = ('a0', " + laterClustering + ")"},
 	{admin, "SELECT JSON * FROM cells"},
-	{admin, "SELECT JSON k, writetime(v) AS written, ttl(v) + to_unix_timestamp(now()) / 1000 AS expires FROM cells WHERE k IN (0, 3) AND c = 8"},
-	{admin, "SELECT JSON k, ttl(m[3]) + to_unix_timestamp(now()) / 1000 AS expires FROM cells WHERE k IN (0, 3) AND c = 0"},
+	{admin, "SELECT JSON k, writetime(v) AS written, ttl(v) - ttl(m[3]) AS apart FROM cells WHERE k IN (0, 3) AND c = 8"},
+	{admin, "SELECT JSON count(v) AS cells, count(ttl(v)) AS expiring FROM cells"},
 	{admin, "SELECT JSON * FROM wide"},
 	{admin, "SELECT JSON c FROM wide WHERE k = 'one' AND c >= 298 AND c <= 311 ORDER BY c ASC"},
 	{admin, "SELECT JSON * FROM large"},
@@ -131,7 +128,7 @@ var writes = []statement{
 	{admin, "UPDATE cells USING TIMESTAMP 1 SET v = 'too late' WHERE k IN (0, 2) AND c IN (0, 1, 3)"},
 	{admin, "UPDATE cells USING TIMESTAMP 1 SET v = 'too late' WHERE k IN (10, 12) AND c = 0"},
 
-	{admin, "UPDATE cells SET l = l + [99], s = s + {99}, shared = 'later' WHERE k = 0 AND c = 0"},
+	{admin, "UPDATE cells SET l[1] = 99, s = s + {99}, shared = 'later' WHERE k = 0 AND c = 0"},
 	{admin, "INSERT INTO cells (k, c, v) VALUES (0, 9, 'claimed twice') IF NOT EXISTS"},
 	{admin, "UPDATE cells SET v = 'later' WHERE k = 3 AND c = 9 IF v = 'claimed'"},
 	{admin, "UPDATE counts SET n = n + 1000 WHERE k = 0 AND c = 0"},
