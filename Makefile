@@ -22,8 +22,9 @@ build:
 run: build $(CQLSH)
 	@docs/examples/run.sh bin/flotilla $(CQLSH) $(DATA)
 
+# The cluster tests wait on timers for much of their time, so more of them run at once than there may be cores.
 test: $(CQLSH)
-	go test -timeout 20m ./...
+	go test -timeout 20m -parallel 3 ./...
 
 # The tests that need more than Go and Python: Java with Maven, Node, and Chromium.
 test-clients: $(CQLSH)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"flotilla/tests/harness"
 )
 
 // mayImport is what each top-level folder may import of the others, as docs/architecture.md has it. Only tests may
@@ -14,17 +16,21 @@ var mayImport = map[string][]string{
 	"api": nil,
 	"cql": {"api/token"},
 	// Values, rows and what evaluates them, but neither statements nor plans.
-	"storage":   {"api/disk", "api/token", "cql/bulk", "cql/cqlerr", "cql/eval", "cql/partition", "cql/schema", "cql/types", "cql/vector"},
-	"raftgroup": {"api/disk", "api/gather", "api/pause", "api/raftpb", "api/vtcodec"},
+	"storage":   {"api", "cql/bulk", "cql/cqlerr", "cql/eval", "cql/partition", "cql/schema", "cql/types", "cql/vector"},
+	"raftgroup": {"api"},
 	"node":      {"api", "cql", "storage", "raftgroup", "frontend/cluster"},
-	"frontend":  {"api/flotillav1", "api/gather", "api/token", "api/vtcodec", "cql"},
+	"frontend":  {"api", "cql"},
 	"cmd":       {"api", "cql", "storage", "raftgroup", "node", "frontend"},
 	"docs":      {"api/client", "api/flotillav1"},
 	"tests":     {"api", "cql", "storage", "raftgroup", "node", "frontend", "cmd"},
 }
 
-// reserved names libraries, and the only folders that may import them.
+// reserved names protocols and libraries, and the only folders that may import them.
 var reserved = map[string][]string{
+	"flotilla/api/flotillav1":                     {"api", "node", "frontend", "cmd", "docs", "tests"},
+	"flotilla/api/client":                         {"cmd", "docs", "tests"},
+	"flotilla/api/peerpb":                         {"node", "tests"},
+	"flotilla/api/raftpb":                         {"raftgroup"},
 	"github.com/hashicorp/raft":                   {"raftgroup"},
 	"github.com/hashicorp/raft-boltdb":            {"raftgroup"},
 	"go.etcd.io/bbolt":                            {"raftgroup", "storage/file", "tests"},
@@ -46,19 +52,20 @@ func within(path string, folders ...string) bool {
 // allowed takes a package's folder in the module, and the path of one of its imports.
 func allowed(folder, imported string) bool {
 	layer, _, _ := strings.Cut(folder, "/")
-	if own, ok := strings.CutPrefix(imported, "flotilla/"); ok {
-		return within(own, layer) || within(own, mayImport[layer]...)
-	}
-	for library, users := range reserved {
-		if within(imported, library) {
+	for path, users := range reserved {
+		if within(imported, path) {
 			return within(folder, users...)
 		}
+	}
+	if own, ok := strings.CutPrefix(imported, "flotilla/"); ok {
+		return within(own, layer) || within(own, mayImport[layer]...)
 	}
 	return imported == "net/netip" || !within(imported, mayNotImport[layer]...) // netip only parses and prints
 }
 
 // A package's own tests may import more.
 func TestLayering(t *testing.T) {
+	harness.DependOnSources(t)
 	listing, err := exec.Command("go", "list", "-tags", "deploy,drivers,faults,profile",
 		"-f", `{{.ImportPath}} {{join .Imports " "}}`, "flotilla/...").Output()
 	if err != nil {
@@ -80,7 +87,7 @@ func TestLayeringCanFail(t *testing.T) {
 		{"storage", "flotilla/raftgroup"}, {"storage/run", "flotilla/cql/syntax"}, {"storage", "net"},
 		{"cql/plan", "os"}, {"cql/types", "net/http"}, {"raftgroup", "flotilla/cql/types"},
 		{"frontend/engine", "flotilla/node"}, {"node", "flotilla/frontend/engine"}, {"node", "github.com/hashicorp/raft"},
-		{"cmd/flotilla", "flotilla/tests/harness"}, {"unlisted", "flotilla/api/token"},
+		{"cmd/flotilla", "flotilla/tests/harness"}, {"frontend/rpc", "flotilla/api/peerpb"}, {"unlisted", "flotilla/api/token"},
 	} {
 		if allowed(pair[0], pair[1]) {
 			t.Errorf("%s may import %s", pair[0], pair[1])

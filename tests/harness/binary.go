@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -40,12 +41,26 @@ func Binary(t testing.TB, tags string) string {
 	if builds.done[tags] {
 		return path
 	}
+	DependOnSources(t)
 	runAlone(t, root, "go", "build", "-tags", tags, "-o", path, "./cmd/flotilla")
 	if builds.done == nil {
 		builds.done = map[string]bool{}
 	}
 	builds.done[tags] = true
 	return path
+}
+
+// DependOnSources keeps go test from reporting a cached result after the checkout has changed. It notices the folders
+// that a test reads, but not those that the test's child processes do.
+func DependOnSources(t testing.TB) {
+	t.Helper()
+	Check(t, fs.WalkDir(os.DirFS(Root(t)), ".", func(path string, entry fs.DirEntry, err error) error {
+		generated := path == "bin" || path == "dist" || path == "reports" || len(path) > 1 && path[0] == '.'
+		if err == nil && entry.IsDir() && generated {
+			return fs.SkipDir
+		}
+		return err
+	}))
 }
 
 // Tool returns the path of a file under .tools, for which the Makefile has a rule, installing it if need be.
