@@ -9,6 +9,8 @@ import (
 	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
+
+	"flotilla/api/bytepool"
 )
 
 // Codec implements encoding.CodecV2. The byte and string fields of a decoded message share one garbage-collected
@@ -39,9 +41,9 @@ func (Codec) Marshal(v any) (mem.BufferSlice, error) {
 		_, err := m.MarshalToSizedBufferVT(buf)
 		return mem.BufferSlice{mem.SliceBuffer(buf)}, err
 	}
-	pool := mem.DefaultBufferPool()
+	var pool Pool
 	buf := pool.Get(size)
-	if _, err := m.MarshalToSizedBufferVT((*buf)[:size]); err != nil {
+	if _, err := m.MarshalToSizedBufferVT(*buf); err != nil {
 		pool.Put(buf)
 		return nil, err
 	}
@@ -56,3 +58,16 @@ func (Codec) Unmarshal(data mem.BufferSlice, v any) error {
 	}
 	return m.UnmarshalVTUnsafe(data.Materialize())
 }
+
+// Pool implements mem.BufferPool. gRPC's own zeroes each buffer, which costs as much as filling it.
+type Pool struct{}
+
+// Get returns a buffer of this length.
+func (Pool) Get(length int) *[]byte {
+	buffer := bytepool.Get(length)
+	*buffer = (*buffer)[:length]
+	return buffer
+}
+
+// Put takes a buffer back.
+func (Pool) Put(buffer *[]byte) { bytepool.Put(buffer) }

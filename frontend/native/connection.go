@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"flotilla/api/bytepool"
 	"flotilla/cql/cqlerr"
 	"flotilla/frontend/engine"
 )
@@ -184,7 +185,8 @@ func (c *connection) readBody(r *request, shareBytes int) error {
 	if err := c.takeShare(r, shareBytes); err != nil {
 		return err
 	}
-	r.body = resize(r.body, int(r.header.length))
+	r.largeBody = bytepool.Get(int(r.header.length))
+	r.body = (*r.largeBody)[:r.header.length]
 	deadline := time.Now().Add(arrivalGrace)
 	for part := range slices.Chunk(r.body, arrivalBytesPerSecond) {
 		deadline = deadline.Add(time.Second)
@@ -256,7 +258,7 @@ func (c *connection) dispatch(r *request) error {
 func (c *connection) hangUp(stream int16, fault *cqlerr.Error) {
 	v := cmp.Or(c.version, v5)
 	_ = c.socket.SetDeadline(time.Now().Add(time.Second))
-	c.out.send(0, func(dst []byte) []byte { return appendError(beginReply(dst, v, 0, stream, opError), v, fault) })
+	c.out.send(0, 0, func(dst []byte) []byte { return appendError(beginReply(dst, v, 0, stream, opError), v, fault) })
 	c.out.drain()
 	if socket, ok := c.socket.(interface{ CloseWrite() error }); ok && socket.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, c.buffered)

@@ -66,7 +66,7 @@ func (s *Server) announce(kind eventKind, body []byte) {
 	defer s.mutex.Unlock()
 	for c, kinds := range s.subscribers {
 		if kinds&(1<<kind) != 0 && c.session.User().Check(access.LoggedIn) == nil {
-			c.out.send(0, func(dst []byte) []byte {
+			c.out.send(0, 0, func(dst []byte) []byte {
 				return append(appendString(beginReply(dst, c.version, 0, eventStream, opEvent), eventNames[kind]), body...)
 			})
 		}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"flotilla/api/bytepool"
 	"flotilla/api/gather"
 )
 
@@ -18,21 +19,9 @@ const (
 	laggingBytes = 256 << 10
 	// A busy client that reads promptly has a few replies unsent at any time, and must not wait for those that do not.
 	promptBytes = 16 << 10
+	// A reply mostly takes less than this beside its rows.
+	replyOverheadBytes = 256
 )
-
-// buffer is pooled, so that an idle connection holds none.
-type buffer struct{ bytes []byte }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func newBuffer() *buffer { return buffers.Get().(*buffer) }
-
-func (b *buffer) release() {
-	if cap(b.bytes) <= 2*writeBytes {
-		b.bytes = b.bytes[:0]
-		buffers.Put(b)
-	}
-}
 
 // outbox holds a connection's replies until they are written, and with them its budget.
 type outbox struct {
@@ -45,8 +34,8 @@ type outbox struct {
 	mutex sync.Mutex
 	// changed wakes the connection's reader.
 	changed sync.Cond
-	// frames is nil while nothing waits.
-	frames *buffer
+	// waiting holds whole frames in pooled buffers, so an idle connection has none. spare is for the next list.
+	waiting, spare []*[]byte
 	// wrap, if set, compresses frames or packs them into segments.
 	wrap func(dst, frames []byte) []byte
 	// requestBytes sums the shares of the requests under way. unsentBytes includes what is being written.
@@ -81,19 +70,17 @@ func (o *outbox) isFull() bool {
 }
 
 // send queues the frame that appendFrame supplies, and takes back a request's share. It never waits for the client.
-func (o *outbox) send(shareBytes int, appendFrame func([]byte) []byte) {
+func (o *outbox) send(shareBytes, rowBytes int, appendFrame func([]byte) []byte) {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
 	o.requestBytes -= shareBytes
 	if o.closed {
 		return
 	}
-	if o.frames == nil {
-		o.frames = newBuffer()
-	}
-	start := len(o.frames.bytes)
-	o.frames.bytes = appendFrame(o.frames.bytes)
-	frame := o.frames.bytes[start:]
+	frames := o.roomFor(rowBytes + replyOverheadBytes)
+	start := len(*frames)
+	*frames = appendFrame(*frames)
+	frame := (*frames)[start:]
 	endReply(frame)
 	o.unsentBytes += len(frame)
 	o.budget.addUnsent(len(frame))
@@ -103,28 +90,45 @@ func (o *outbox) send(shareBytes int, appendFrame func([]byte) []byte) {
 	}
 }
 
+// roomFor returns the buffer for the next frame. Only one that holds less than a write is grown, which copies it.
+func (o *outbox) roomFor(frameBytes int) *[]byte {
+	if len(o.waiting) == 0 {
+		o.waiting = append(o.waiting, nil)
+	} else if last := *o.waiting[len(o.waiting)-1]; len(last)+frameBytes > max(cap(last), writeBytes) {
+		o.waiting = append(o.waiting, bytepool.Get(max(frameBytes, writeBytes)))
+	}
+	last := &o.waiting[len(o.waiting)-1]
+	*last = bytepool.Grow(*last, frameBytes)
+	return *last
+}
+
 // write runs until the outbox is empty.
 func (o *outbox) write() {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	for o.frames != nil {
+	for len(o.waiting) > 0 {
 		o.gather()
-		frames, wrap := o.frames, o.wrap
-		if frames == nil {
-			break
+		taken, wrap := o.waiting, o.wrap
+		o.waiting = o.spare
+		for _, frames := range taken {
+			o.mutex.Unlock()
+			sent := len(*frames)
+			if err := o.transmit(frames, wrap); err != nil {
+				o.broken()
+			}
+			o.mutex.Lock()
+			o.forget(sent)
 		}
-		o.frames = nil
-		o.mutex.Unlock()
-		sent := len(frames.bytes)
-		if err := o.transmit(frames, wrap); err != nil {
-			o.broken()
-		}
-		o.budget.unsent.Add(int64(-sent))
-		o.mutex.Lock()
-		o.unsentBytes -= sent
-		o.changed.Signal()
+		clear(taken)
+		o.spare = taken[:0]
 	}
 	o.writing = false
+	o.changed.Signal()
+}
+
+func (o *outbox) forget(unsentBytes int) {
+	o.unsentBytes -= unsentBytes
+	o.budget.unsent.Add(int64(-unsentBytes))
 	o.changed.Signal()
 }
 
@@ -139,16 +143,16 @@ func (o *outbox) gather() {
 	})
 }
 
-func (o *outbox) transmit(frames *buffer, wrap func(dst, frames []byte) []byte) error {
+func (o *outbox) transmit(frames *[]byte, wrap func(dst, frames []byte) []byte) error {
 	if wrap != nil {
-		wrapped := newBuffer()
-		wrapped.bytes = wrap(wrapped.bytes, frames.bytes)
-		frames.release()
+		wrapped := bytepool.Get(len(*frames) + replyOverheadBytes)
+		*wrapped = wrap(*wrapped, *frames)
+		bytepool.Put(frames)
 		frames = wrapped
 	}
-	defer frames.release()
+	defer bytepool.Put(frames)
 	defer o.writingSince.Store(0)
-	for part := range slices.Chunk(frames.bytes, writeBytes) {
+	for part := range slices.Chunk(*frames, writeBytes) {
 		o.writingSince.Store(int64(time.Since(processStart)))
 		if _, err := o.socket.Write(part); err != nil {
 			return err
@@ -191,10 +195,9 @@ func (o *outbox) blockedFor() time.Duration {
 func (o *outbox) close() {
 	o.mutex.Lock()
 	defer o.mutex.Unlock()
-	if o.frames != nil {
-		o.unsentBytes -= len(o.frames.bytes)
-		o.budget.unsent.Add(int64(-len(o.frames.bytes)))
+	for _, frames := range o.waiting {
+		o.forget(len(*frames))
 	}
-	o.frames, o.closed = nil, true
+	o.waiting, o.closed = nil, true
 	o.changed.Signal()
 }

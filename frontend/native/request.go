@@ -7,6 +7,7 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/semaphore"
 
+	"flotilla/api/bytepool"
 	"flotilla/cql/cqlerr"
 	"flotilla/frontend/engine"
 )
@@ -16,6 +17,8 @@ type request struct {
 	connection *connection
 	header     header
 	body       []byte
+	// largeBody is borrowed for a body that the request's own memory is not to grow for.
+	largeBody *[]byte
 	// shareBytes is what the request holds of the connection's budget, and of shared, which is the node's.
 	shareBytes int
 	shared     *semaphore.Weighted
@@ -40,7 +43,11 @@ func (r *request) release() {
 	if r.shareBytes > 0 {
 		r.shared.Release(int64(r.shareBytes))
 	}
-	if cap(r.body) <= smallRequestBytes && r.call.Reusable() {
+	switch {
+	case !r.call.Reusable():
+	case r.largeBody != nil:
+		bytepool.Put(r.largeBody)
+	case cap(r.body) <= smallRequestBytes:
 		r.connection, r.shareBytes, r.message = nil, 0, message{}
 		requests.Put(r)
 	}
@@ -48,7 +55,7 @@ func (r *request) release() {
 
 // reply ends the request with a frame whose body appendBody supplies.
 func (r *request) reply(op opcode, appendBody func([]byte) []byte) {
-	r.connection.out.send(r.shareBytes, func(dst []byte) []byte {
+	r.connection.out.send(r.shareBytes, 0, func(dst []byte) []byte {
 		return appendBody(beginReply(dst, r.header.version, 0, r.header.stream, op))
 	})
 	r.release()
@@ -60,12 +67,14 @@ func (r *request) refuse(err error) {
 
 // done ends a request that went to the engine.
 func (r *request) done(result *engine.Result, err error) {
+	rowBytes := 0
 	if err == nil {
-		if r.connection.expected.note(len(result.Rows)); len(result.Rows) > smallRequestBytes {
-			err = r.checkRoom(len(result.Rows))
+		r.connection.expected.note(len(result.Rows))
+		if err = r.checkRoom(len(result.Rows)); err == nil {
+			rowBytes = len(result.Rows)
 		}
 	}
-	r.connection.out.send(r.shareBytes, func(dst []byte) []byte {
+	r.connection.out.send(r.shareBytes, rowBytes, func(dst []byte) []byte {
 		if err != nil {
 			return appendError(r.begin(dst, opError), r.header.version, cqlerr.From(err))
 		}
@@ -80,7 +89,7 @@ func (r *request) checkRoom(resultBytes int) error {
 		return cqlerr.Invalidf("The result has %d bytes, and a reply holds at most %d: ask for smaller pages",
 			resultBytes, maxResultBytes)
 	}
-	if r.connection.server.budget.exhausted() && r.connection.out.lagging() {
+	if resultBytes > smallRequestBytes && r.connection.server.budget.exhausted() && r.connection.out.lagging() {
 		return cqlerr.New(cqlerr.Overloaded, "This connection has too many replies waiting to be read: "+
 			"ask for smaller pages, or fewer at a time")
 	}

@@ -6,6 +6,7 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"flotilla/api/bytepool"
 	"flotilla/cql/cqlerr"
 )
 
@@ -117,7 +118,7 @@ type segmentReader struct {
 	source *bufio.Reader
 	format segmentFormat
 	// payload is nil between segments. unread is the rest of it.
-	payload *buffer
+	payload *[]byte
 	unread  []byte
 }
 
@@ -129,7 +130,7 @@ func (r *segmentReader) Read(p []byte) (int, error) {
 	}
 	n := copy(p, r.unread)
 	if r.unread = r.unread[n:]; len(r.unread) == 0 {
-		r.payload.release()
+		bytepool.Put(r.payload)
 		r.payload, r.unread = nil, nil
 	}
 	return n, nil
@@ -149,30 +150,31 @@ func (r *segmentReader) next() error {
 	_, _ = r.source.Discard(len(head))
 
 	// The buffer grows as the bytes arrive, so that a bare header costs nothing.
-	payload := newBuffer()
+	var payload *[]byte
 	for missing := length + crc32Bytes; missing > 0; {
 		part, err := r.source.Peek(min(missing, r.source.Size()))
 		if err != nil {
 			return err
 		}
-		payload.bytes = append(payload.bytes, part...)
+		payload = bytepool.Grow(payload, len(part))
+		*payload = append(*payload, part...)
 		missing -= len(part)
 		_, _ = r.source.Discard(len(part))
 	}
-	if payloadChecksum(payload.bytes[:length]) != binary.LittleEndian.Uint32(payload.bytes[length:]) {
+	if payloadChecksum((*payload)[:length]) != binary.LittleEndian.Uint32((*payload)[length:]) {
 		return cqlerr.Protocolf("CRC mismatch in a segment's payload: the bytes were damaged on their way")
 	}
-	payload.bytes = payload.bytes[:length]
+	*payload = (*payload)[:length]
 
 	if plainBytes := int(fields >> lengthBits & maxPayloadBytes); r.format.compressed && plainBytes > 0 {
-		plain := newBuffer()
-		plain.bytes = resize(plain.bytes, plainBytes)
-		if !expandLZ4(plain.bytes, payload.bytes) {
+		plain := bytepool.Get(plainBytes)
+		*plain = (*plain)[:plainBytes]
+		if !expandLZ4(*plain, *payload) {
 			return cqlerr.Protocolf("The segment's payload is not valid lz4")
 		}
-		payload.release()
+		bytepool.Put(payload)
 		payload = plain
 	}
-	r.payload, r.unread = payload, payload.bytes
+	r.payload, r.unread = payload, *payload
 	return nil
 }

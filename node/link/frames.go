@@ -3,8 +3,10 @@ package link
 import (
 	"context"
 	"encoding/binary"
+	"slices"
 	"sync"
 
+	"flotilla/api/bytepool"
 	"flotilla/api/gather"
 )
 
@@ -31,7 +33,7 @@ type queue struct {
 	wake gather.Signal
 
 	mu     sync.Mutex
-	frames []byte
+	frames *[]byte // pooled, and nil while nothing waits
 }
 
 func newQueue() *queue { return &queue{wake: gather.NewSignal()} }
@@ -39,15 +41,16 @@ func newQueue() *queue { return &queue{wake: gather.NewSignal()} }
 // add queues a frame, unless it has a payload and the queue is full.
 func (q *queue) add(f frame) bool {
 	q.mu.Lock()
-	queued := len(q.frames)
+	queued := q.queuedBytes()
 	if queued > maxQueuedBytes && len(f.payload) > 0 {
 		q.mu.Unlock()
 		return false
 	}
-	frames := binary.LittleEndian.AppendUint32(q.frames, uint32(len(f.payload)))
+	q.frames = bytepool.Grow(q.frames, headerBytes+len(f.payload))
+	frames := binary.LittleEndian.AppendUint32(*q.frames, uint32(len(f.payload)))
 	frames = binary.LittleEndian.AppendUint64(frames, f.id)
 	frames = binary.LittleEndian.AppendUint64(frames, f.group)
-	q.frames = append(append(frames, f.code), f.payload...)
+	*q.frames = append(append(frames, f.code), f.payload...)
 	q.mu.Unlock()
 	if queued == 0 {
 		q.wake.Notify()
@@ -58,12 +61,18 @@ func (q *queue) add(f frame) bool {
 func (q *queue) size() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.frames)
+	return q.queuedBytes()
+}
+
+func (q *queue) queuedBytes() int {
+	if q.frames == nil {
+		return 0
+	}
+	return len(*q.frames)
 }
 
 // drain sends what is queued until ctx ends or send fails. send must not keep its argument.
 func (q *queue) drain(ctx context.Context, send func([]byte) error) error {
-	var batch []byte
 	for {
 		select {
 		case <-q.wake:
@@ -72,19 +81,24 @@ func (q *queue) drain(ctx context.Context, send func([]byte) error) error {
 		}
 		gather.While(q.size)
 		q.mu.Lock()
-		batch, q.frames = q.frames, batch[:0]
+		batch := q.frames
+		q.frames = nil
 		q.mu.Unlock()
-		for rest := batch; len(rest) > 0; {
-			n := min(len(rest), maxMessageBytes)
-			if err := send(rest[:n]); err != nil {
+		for message := range slices.Chunk(*batch, maxMessageBytes) {
+			if err := send(message); err != nil {
 				return err
 			}
-			rest = rest[n:]
 		}
-		if cap(batch) > maxMessageBytes {
-			batch = nil
-		}
+		bytepool.Put(batch)
 	}
+}
+
+// missingBytes returns how much more belongs to the frame that has begun, as far as is known.
+func missingBytes(begun []byte) int {
+	if len(begun) < headerBytes {
+		return 0
+	}
+	return min(headerBytes+int(binary.LittleEndian.Uint32(begun))-len(begun), maxQueuedBytes)
 }
 
 // readFrames hands on each frame until receive fails. Payloads point into the received messages.
@@ -98,7 +112,7 @@ func readFrames(receive func() ([]byte, error), handle func(frame)) error {
 		if len(unread) == 0 {
 			unread = message
 		} else {
-			unread = append(unread, message...)
+			unread = append(slices.Grow(unread, missingBytes(unread)), message...)
 		}
 		for len(unread) >= headerBytes {
 			end := headerBytes + int(binary.LittleEndian.Uint32(unread))

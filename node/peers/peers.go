@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
 
 	"flotilla/api/peerpb"
 	"flotilla/api/vtcodec"
@@ -28,6 +29,8 @@ import (
 const (
 	// A fixed window turns off gRPC's bandwidth probes, which cost a ping for each batch.
 	windowBytes = 16 << 20
+	// gRPC's 32 KiB would make a system call for every two frames of a large entry.
+	socketBufferBytes = 256 << 10
 	// A restarted peer must hear from its leaders well inside an election timeout.
 	reconnectDelay = 100 * time.Millisecond
 	dialTimeout    = 2 * time.Second
@@ -172,6 +175,9 @@ func (d *Directory) Connect(address string, options ...grpc.DialOption) (*grpc.C
 		grpc.WithIdleTimeout(0),
 		grpc.WithInitialWindowSize(windowBytes),
 		grpc.WithInitialConnWindowSize(windowBytes),
+		grpc.WithReadBufferSize(socketBufferBytes),
+		grpc.WithWriteBufferSize(socketBufferBytes),
+		experimental.WithBufferPool(vtcodec.Pool{}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: reconnectDelay / 5, Multiplier: 2, Jitter: 0.2, MaxDelay: reconnectDelay},
 			MinConnectTimeout: dialTimeout,

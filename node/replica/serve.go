@@ -12,8 +12,8 @@ import (
 	"flotilla/node/link"
 )
 
-// Pooled buffers are kept up to this size. Larger pages are rare, and would pin their memory.
-const maxPooledBytes = 64 << 10
+// A full page fits in a pooled buffer. Only a single row can be larger, and would pin its memory.
+const maxPooledBytes = 4 << 20
 
 // Its coordinator has given up a read that has waited this long, so it would only delay those that still count.
 const abandonedAfter = 2 * time.Second

@@ -61,7 +61,7 @@ type Log struct {
 	groups       map[uint64]*Group
 	segments     []*segment // oldest first; the last is being written
 	spares       []*segment
-	pending      []byte
+	pending      *[]byte // pooled, and nil while no record waits
 	pendingStart Offset
 	synced       Offset
 	waiters      []waiter

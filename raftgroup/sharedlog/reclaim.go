@@ -45,7 +45,7 @@ func (l *Log) Reclaim() (bool, error) {
 		l.mu.Unlock()
 		return false, err
 	}
-	l.unlockAndSync(l.pendingStart + Offset(len(l.pending)))
+	l.unlockAndSync(l.end())
 
 	l.filesMu.Lock()
 	l.mu.Lock()

@@ -4,15 +4,16 @@ import (
 	"fmt"
 	"time"
 
+	"flotilla/api/bytepool"
 	"flotilla/api/gather"
 )
 
 const (
 	// Damage to the very last frame looks like a torn write, so a log that has been quiet this long is sealed.
 	sealAfter = 100 * time.Millisecond
-	// A frame buffer that a burst grew beyond this is not kept.
-	maxKeptFrameBytes = 4 << 20
-	emptyFrameBytes   = frameHeaderBytes + recordHeaderBytes
+	// A busy node's frames are mostly smaller, so their buffers seldom have to grow.
+	usualFrameBytes = 32 << 10
+	emptyFrameBytes = frameHeaderBytes + recordHeaderBytes
 )
 
 type waiter struct {
@@ -22,13 +23,23 @@ type waiter struct {
 
 // enqueue adds a record to the next frame and returns its offset. The caller holds mu.
 func (l *Log) enqueue(r record) Offset {
-	if len(l.pending) == 0 {
-		l.pending = append(l.pending, make([]byte, frameHeaderBytes)...)
+	if l.pending == nil {
+		l.pending = bytepool.Get(max(frameHeaderBytes+r.size(), usualFrameBytes))
+		*l.pending = (*l.pending)[:frameHeaderBytes]
 		l.wakeWriter.Notify()
 	}
-	offset := l.pendingStart + Offset(len(l.pending))
-	l.pending = r.appendTo(l.pending)
+	offset := l.end()
+	l.pending = bytepool.Grow(l.pending, r.size())
+	*l.pending = r.appendTo(*l.pending)
 	return offset
+}
+
+// end returns the offset that follows the last record. The caller holds mu.
+func (l *Log) end() Offset {
+	if l.pending == nil {
+		return l.pendingStart
+	}
+	return l.pendingStart + Offset(len(*l.pending))
 }
 
 func (l *Log) unlockAndAwait(end Offset, done func()) {
@@ -54,14 +65,13 @@ func (l *Log) unlockAndSync(end Offset) {
 func (l *Log) pendingBytes() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.pending)
+	return int(l.end() - l.pendingStart)
 }
 
 // writer is the state of the one goroutine that writes frames.
 type writer struct {
 	*Log
-	idleFrame []byte
-	released  []waiter
+	released []waiter
 }
 
 func (l *Log) writeFrames() {
@@ -98,25 +108,21 @@ func (w *writer) seal() (shared bool) {
 // writePending writes and syncs one frame, if there is any, and returns its size.
 func (w *writer) writePending() int {
 	w.mu.Lock()
-	frame, start := w.pending, w.pendingStart
-	if len(frame) == 0 {
-		w.mu.Unlock()
+	frame, start, end := w.pending, w.pendingStart, w.end()
+	w.pending, w.pendingStart = nil, end
+	w.mu.Unlock()
+	if frame == nil {
 		return 0
 	}
-	end := start + Offset(len(frame))
-	w.pending, w.pendingStart = w.idleFrame[:0], end
-	w.mu.Unlock()
 
 	began := time.Now()
-	w.segmentFor(start, end).mustWrite(frame, start)
+	w.segmentFor(start, end).mustWrite(*frame, start)
 	if w.options.OnSync != nil {
 		w.options.OnSync(time.Since(began))
 	}
-	if w.idleFrame = frame; cap(frame) > maxKeptFrameBytes {
-		w.idleFrame = nil
-	}
+	bytepool.Put(frame)
 	w.release(end)
-	return len(frame)
+	return int(end - start)
 }
 
 // segmentFor returns the segment for the next frame, moving on if it does not fit. With no spare at hand, or a
