@@ -17,7 +17,7 @@ import (
 //
 // The calls do not block, as a goroutine for each request would cost more than the request. Each calls done
 // exactly once, within a bounded time, on any goroutine and possibly before it returns. done must not block.
-// The operation must stay unchanged until done is called. The result is borrowed: done copies what it keeps.
+// A read must stay unchanged until done is called, and a write only until Write returns. The result is borrowed: done copies what it keeps.
 type Partitions interface {
 	Write(write *partition.Write, done func(partition.Outcome, error))
 	Read(read *partition.Read, done func(partition.Page, error))

@@ -60,6 +60,9 @@ type Call struct {
 	replans int
 	trace   *trace
 	result  Result
+	reply   writeReply
+	// writeDone is c.endWrite, kept because making it allocates.
+	writeDone func(partition.Outcome, error)
 	// serial is odd while the call runs. It tells a call from the next one that uses the same memory.
 	serial   atomic.Uint64
 	panicked atomic.Bool

@@ -210,7 +210,12 @@ func (r *selectRun) readRows(pages *pageStream) (complete bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if err := r.addRows(page); err != nil {
+		if r.passThrough && r.result.count == 0 {
+			err = r.result.added(page.Rows, page.Count) // the page is ours, so it need not be copied
+		} else {
+			err = r.addRows(page)
+		}
+		if err != nil {
 			return false, err
 		}
 	}

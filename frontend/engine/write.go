@@ -82,16 +82,21 @@ func executeBatch(call *Call, kind syntax.BatchKind, parts []batchPart) {
 	runWrite(call, joined, func(i int) [][]byte { return parts[i].values })
 }
 
-// writeRun is one execution of a write.
-type writeRun struct {
-	call   *Call
+// writeReply is what a call needs to answer its write.
+type writeReply struct {
 	report *plan.Report
-	bound  plan.BoundWrite
-	// done is r.end, kept because making it allocates.
-	done func(partition.Outcome, error)
+	// mayBeOld says that the outcome may be remembered from before a change to table, and so have another shape.
+	mayBeOld bool
+	table    partition.TableRef
 }
 
-var writeRuns = sync.Pool{New: func() any { return new(writeRun) }}
+// A bound write is let go once it is sent, so the next finds its memory still in the processor's cache.
+var boundWrites = sync.Pool{New: func() any { return new(plan.BoundWrite) }}
+
+func releaseBound(bound *plan.BoundWrite) {
+	bound.Reset()
+	boundWrites.Put(bound)
+}
 
 func runWrite(call *Call, planned *plan.Write, valuesOf func(statement int) [][]byte) {
 	// The zero level stands for one that the client did not state.
@@ -99,43 +104,45 @@ func runWrite(call *Call, planned *plan.Write, valuesOf func(statement int) [][]
 		call.fail(cqlerr.Invalidf("The serial consistency of a conditional write must be SERIAL or LOCAL_SERIAL, not %s", serial))
 		return
 	}
-	r := writeRuns.Get().(*writeRun)
-	if r.call, r.report = call, planned.Report; r.done == nil {
-		r.done = r.end
-	}
-	err := planned.Bind(&r.bound, call.Consistency, call.timestamp(), valuesOf)
-	if err != nil || len(r.bound.Mutations) == 0 {
-		r.end(partition.Outcome{}, err)
+	call.reply = writeReply{report: planned.Report}
+	bound := boundWrites.Get().(*plan.BoundWrite)
+	if err := planned.Bind(bound, call.Consistency, call.timestamp(), valuesOf); err != nil || len(bound.Mutations) == 0 {
+		releaseBound(bound)
+		call.endWrite(partition.Outcome{}, err)
 		return
 	}
-	call.Warnings = append(call.Warnings, r.bound.Warnings...)
-	if call.Retried != nil && !r.bound.Idempotent() {
-		r.bound.Retry = call.Retried.Identify(call.session.user.Name())
+	call.Warnings = append(call.Warnings, bound.Warnings...)
+	if call.Retried != nil && !bound.Idempotent() {
+		bound.Retry = call.Retried.Identify(call.session.user.Name())
+		call.reply.mayBeOld, call.reply.table = true, bound.Mutations[0].Table
 	}
-	if lookups := r.bound.ListLookups(); len(lookups) > 0 {
-		go r.writeAfter(lookups)
+	if lookups := bound.ListLookups(); len(lookups) > 0 {
+		go call.writeAfter(lookups, bound)
 		return
 	}
-	call.write(&r.bound.Write, r.done)
+	call.sendWrite(bound)
 }
 
-func (r *writeRun) end(outcome partition.Outcome, err error) {
-	call, report := r.call, r.report
-	defer call.guard().catch()
-	var result Result
-	if err == nil && report != nil {
-		if r.bound.Retry != (partition.Retry{}) && outcome.Table != r.bound.Mutations[0].Table {
-			outcome.Current = partition.Page{} // remembered from before a schema change, in another shape
+func (c *Call) sendWrite(bound *plan.BoundWrite) {
+	if c.writeDone == nil {
+		c.writeDone = c.endWrite
+	}
+	c.write(&bound.Write, c.writeDone)
+	releaseBound(bound)
+}
+
+func (c *Call) endWrite(outcome partition.Outcome, err error) {
+	defer c.guard().catch()
+	switch {
+	case err != nil:
+		c.fail(err)
+	case c.reply.report == nil:
+		c.finish(Result{})
+	default:
+		if c.reply.mayBeOld && outcome.Table != c.reply.table {
+			outcome.Current = partition.Page{}
 		}
-		columns, page := report.Answer(outcome)
-		result = Result{Kind: Rows, Columns: columns, Rows: page.Rows, Count: page.Count}
+		columns, page := c.reply.report.Answer(outcome)
+		c.finish(Result{Kind: Rows, Columns: columns, Rows: page.Rows, Count: page.Count})
 	}
-	r.call, r.report = nil, nil
-	r.bound.Reset()
-	writeRuns.Put(r)
-	if err != nil {
-		call.fail(err)
-		return
-	}
-	call.finish(result)
 }

@@ -13,23 +13,23 @@ import (
 const maxListLookupsAtOnce = 32
 
 // writeAfter reads the lists that the write depends on, and then sends it. It blocks.
-func (r *writeRun) writeAfter(lookups []*plan.ListLookup) {
-	defer r.call.guard().catch()
+func (c *Call) writeAfter(lookups []*plan.ListLookup, bound *plan.BoundWrite) {
+	defer c.guard().catch()
 	for group := range slices.Chunk(lookups, maxListLookupsAtOnce) {
-		if err := r.resolve(group); err != nil {
-			r.end(partition.Outcome{}, err)
+		if err := c.resolveLists(group); err != nil {
+			c.endWrite(partition.Outcome{}, err)
 			return
 		}
 	}
-	r.call.write(&r.bound.Write, r.done)
+	c.sendWrite(bound)
 }
 
-func (r *writeRun) resolve(lookups []*plan.ListLookup) error {
+func (c *Call) resolveLists(lookups []*plan.ListLookup) error {
 	pages, errs := make([]partition.Page, len(lookups)), make([]error, len(lookups))
 	var pending sync.WaitGroup
 	pending.Add(len(lookups))
 	for i, lookup := range lookups {
-		r.call.read(&lookup.Read, func(page partition.Page, err error) {
+		c.read(&lookup.Read, func(page partition.Page, err error) {
 			pages[i], errs[i] = partition.Page{Rows: bytes.Clone(page.Rows), Count: page.Count}, err
 			pending.Done()
 		})
