@@ -107,7 +107,7 @@ func (r *Replica) applyOnce(header command.Header, mutations []byte) *result {
 	if header.Flags&command.Retried != 0 {
 		kept, keepUntil, furthest = &r.state.retried, now+retriedMicros, now+retriedMicros
 	}
-	if earlier, seen := kept.byID[header.ID]; seen {
+	if earlier, seen := kept.find(header.ID); seen {
 		// After a split, the result may be that of only this range's part.
 		if header.Flags&command.Logged == 0 && !r.holdsMutations(mutations) {
 			return r.movedResult()

@@ -19,7 +19,11 @@ type result struct {
 // results remembers what commands came to until their deadlines, after which the range refuses them. So a
 // command that is sent twice applies once.
 type results struct {
-	byID map[command.RequestID]*result
+	// seen has a bit for each id. A coordinator counts its ids up, so recent ones share a few words, which stay in
+	// the processor's cache.
+	seen map[command.RequestID]uint64
+	// others has the results that are not a plain success.
+	others map[command.RequestID]*result
 	// order is by arrival, which is close enough to the order of deadlines.
 	order []remembered
 	// bytes estimates the memory that they take, the same on every replica.
@@ -39,20 +43,43 @@ func (r *result) bytes() int {
 	return entryBytes + len(r.payload)
 }
 
-func (rs *results) add(id command.RequestID, deadline partition.Micros, r *result) {
-	if rs.byID == nil {
-		rs.byID = map[command.RequestID]*result{}
+// placeOf returns an id's key in seen, and its bit there.
+func placeOf(id command.RequestID) (word command.RequestID, bit uint64) {
+	last := &id[len(id)-1]
+	bit, *last = 1<<(*last%64), *last/64
+	return id, bit
+}
+
+func (rs *results) find(id command.RequestID) (_ *result, seen bool) {
+	if word, bit := placeOf(id); rs.seen[word]&bit == 0 {
+		return nil, false
 	}
-	rs.byID[id] = r
+	return rs.others[id], true
+}
+
+func (rs *results) add(id command.RequestID, deadline partition.Micros, r *result) {
+	if rs.seen == nil {
+		rs.seen, rs.others = map[command.RequestID]uint64{}, map[command.RequestID]*result{}
+	}
+	word, bit := placeOf(id)
+	if rs.seen[word] |= bit; r != nil {
+		rs.others[id] = r
+	}
 	rs.bytes += r.bytes()
 	rs.order = append(rs.order, remembered{id, deadline})
 }
 
 func (rs *results) forgetBefore(now partition.Micros) {
-	for len(rs.order) > 0 && rs.order[0].deadline < now {
-		rs.bytes -= rs.byID[rs.order[0].id].bytes()
-		delete(rs.byID, rs.order[0].id)
-		rs.order = rs.order[1:]
+	for ; len(rs.order) > 0 && rs.order[0].deadline < now; rs.order = rs.order[1:] {
+		id := rs.order[0].id
+		rs.bytes -= rs.others[id].bytes()
+		delete(rs.others, id)
+		word, bit := placeOf(id)
+		if left := rs.seen[word] &^ bit; left != 0 {
+			rs.seen[word] = left
+		} else {
+			delete(rs.seen, word)
+		}
 	}
 	if len(rs.order) == 0 {
 		*rs = results{} // a map never shrinks
@@ -68,7 +95,7 @@ func (rs *results) encode() []byte {
 	encoded := make([]byte, 0, len(rs.order)*resultHeaderBytes)
 	for _, entry := range rs.order {
 		var r result
-		if known := rs.byID[entry.id]; known != nil {
+		if known := rs.others[entry.id]; known != nil {
 			r = *known
 		}
 		encoded = binary.LittleEndian.AppendUint64(append(encoded, entry.id[:]...), uint64(entry.deadline))
