@@ -8,8 +8,12 @@ import (
 	"flotilla/api/raftpb"
 )
 
-// An append's reply waits about half a second for a state machine that lags.
-const backlogTicks = 4
+const (
+	// An append's reply waits about half a second for a state machine that lags.
+	backlogTicks = 4
+	// A follower applies small entries this many at a time, as waking its state machine costs more than most of them.
+	entriesPerApply, bytesPerApply = 8, 64 << 10
+)
 
 func (g *Group) request(kind raftpb.Kind, term uint64) *raftpb.Request {
 	return &raftpb.Request{Kind: kind, Group: uint64(g.id), Term: term}
@@ -71,7 +75,9 @@ func (in *instance) answerAppend(call incoming) {
 	// The library would commit up to its own last entry, which may be a deposed leader's. Only what this request
 	// verifies is known to match.
 	verified := request.PrevLogEntry + uint64(len(request.Entries))
-	request.LeaderCommitIndex = min(in.learnCommit(call.Term, call.Commit), verified)
+	if commit := min(in.learnCommit(call.Term, call.Commit), verified); !in.mayApplyLater(commit, call.Entries) {
+		request.LeaderCommitIndex, in.unappliedBytes = commit, 0
+	}
 	in.deliver(request, func(response any) {
 		result, ok := response.(*raft.AppendEntriesResponse)
 		switch {
@@ -83,6 +89,16 @@ func (in *instance) answerAppend(call incoming) {
 			call.reply(result.Term, false, result.LastLog)
 		}
 	})
+}
+
+// mayApplyLater tells whether the library need not hear of a commit index yet. Nobody waits for a follower's state
+// machine unless hearLeader has said so, as each beat does too. The caller holds followMu.
+func (in *instance) mayApplyLater(commit uint64, entries []*raftpb.Entry) bool {
+	for _, entry := range entries {
+		in.unappliedBytes += len(entry.Data)
+	}
+	known := in.raft.CommitIndex()
+	return in.awaited <= known && commit < known+entriesPerApply && in.unappliedBytes < bytesPerApply
 }
 
 // acknowledge holds the reply back while the state machine is far behind. The library queues 128 appends for it,
@@ -133,6 +149,7 @@ func (g *Group) hearLeader(from *peer, term, commit uint64) {
 	in.followMu.Lock()
 	defer in.followMu.Unlock()
 	in.learnCommit(term, commit)
+	in.awaited = max(in.awaited, commit)
 	known := g.leadership.Load()
 	if known.peer == from && known.term == term && commit <= in.raft.CommitIndex() {
 		return

@@ -41,6 +41,9 @@ type instance struct {
 	// followMu orders what a follower hands the library with the leader's commit index, as last heard.
 	followMu           sync.Mutex
 	commitTerm, commit uint64
+	// awaited is the highest index that somebody may be waiting to see applied.
+	awaited        uint64
+	unappliedBytes int
 }
 
 func (g *Group) startInstance() (err error) {
