@@ -43,7 +43,8 @@ func Connect(ctx context.Context, addresses []string, data *Data) (*Client, erro
 	rows, dimensions := data.Size()
 	c := &Client{session, data, fmt.Sprintf("%s.t%d_%x", Keyspace, rows, crc32.ChecksumIEEE(embeddings.Encode(data.rows[0])))}
 	for _, statement := range []string{
-		"CREATE KEYSPACE IF NOT EXISTS " + Keyspace + " WITH replication = {'class': 'SimpleStrategy', 'replication_factor': 3}",
+		fmt.Sprintf("CREATE KEYSPACE IF NOT EXISTS %s WITH replication = {'class': 'SimpleStrategy', 'replication_factor': %d}",
+			Keyspace, min(3, len(session.GetHosts()))),
 		"CREATE TABLE IF NOT EXISTS " + Keyspace + ".loaded (name text PRIMARY KEY, count int)",
 		fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (id int PRIMARY KEY, label int, embedding vector<float, %d>)", c.table, dimensions),
 		"CREATE INDEX IF NOT EXISTS ON " + c.table + " (embedding) USING 'sai'",
