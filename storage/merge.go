@@ -157,10 +157,10 @@ func (r *Range) continueMerge() (worked bool, err error) {
 	m := r.merge
 	w := rewriters.Get().(*rewriter)
 	defer w.release()
-	if err := r.mergeSome(m, w); err != nil {
+	built, err := r.mergeSome(m, w)
+	if err != nil {
 		return true, err
 	}
-	built := w.builder.Finish()
 	m.segments = slices.Concat(m.segments, segmentsOf(built, m.output))
 	if m.next == nil {
 		r.merge = m.paused
@@ -183,10 +183,10 @@ func (m *merge) among(runs []*run.Run) (from, to int) {
 }
 
 // mergeSome builds one step's output, and moves m.next on, or to nil at the end.
-func (r *Range) mergeSome(m *merge, w *rewriter) (err error) {
+func (r *Range) mergeSome(m *merge, w *rewriter) (built []run.Built, err error) {
 	v, err := r.hold()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer r.release(v, &err)
 	defer file.Recover(&err, debug.SetPanicOnFault(true))
@@ -199,21 +199,26 @@ func (r *Range) mergeSome(m *merge, w *rewriter) (err error) {
 	w.builder.Index(r.describe(m.output.Table), m.clock)
 	w.older = sources{runs: runs[to:], edition: v.edition}
 	// A step's output needs room before its input is freed, so it is kept small beside the table.
-	segments := 0
+	var tableBytes int64
 	for _, r := range runs {
-		segments += len(r.Segments)
+		tableBytes += r.Stats.Bytes
 	}
-	segments = min(max(segments/32, 2), limits.stepSegments)
+	stepBytes := min(max(int(tableBytes/32), 2*limits.SegmentBytes), limits.stepSegments*limits.SegmentBytes)
 	entries := 0
 	m.next = w.each(m.next, func(key []byte, version row.Version) bool {
-		full := w.builder.Segments() >= segments-1 && !w.builder.Fits(key, version)
+		// The segment in hand may be the last, and those before it fall a little short of their size.
+		full := w.builder.BuiltBytes() > stepBytes-limits.SegmentBytes*3/2 && !w.builder.Fits(key, version)
 		if entries++; entries > 1 && (full || entries > limits.stepEntries) {
 			return false
 		}
 		w.add(key, version)
 		return true
 	})
-	return nil
+	built = w.builder.Finish()
+	for _, segment := range built {
+		segment.Inherit(runs[from:to], v.edition)
+	}
+	return built, nil
 }
 
 // change puts the output just before the inputs, with which it has no key in common.

@@ -15,6 +15,7 @@ import (
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
 	"flotilla/cql/types"
+	"flotilla/storage/run"
 )
 
 // While a small budget keeps the background work busy, each batch rewrites every row of a partition and
@@ -383,5 +384,58 @@ func TestClosedRange(t *testing.T) {
 	}
 	if held := f.store.heldBytes.Load(); held != 0 {
 		t.Errorf("%d bytes are still counted", held)
+	}
+}
+
+func TestABufferIsFlushedOnceSlicesHavePaidForIt(t *testing.T) {
+	const rows = 1000
+	f := openFixture(t, manualStore(defaultTuning))
+	for n := range int64(rows) {
+		f.write(queueTable, 1, insert(clustering(queueTable, n), queueValue, []byte("v")))
+	}
+	reads := 0
+	for ; reads < 1000 && !f.store.flushOne(); reads++ {
+		f.values(queueTable, readOf(queueTable, 1, queueValue))
+	}
+	if want := int((flushCost + rows*flushCostPerWrite) / (rows * extraPerWalkedRow)); reads != want || len(f.runs(queueTable)) != 1 {
+		t.Fatalf("%d runs after %d reads, want 1 after %d", len(f.runs(queueTable)), reads, want)
+	}
+}
+
+func TestMergesPassOnLargeRowsWithoutWritingThem(t *testing.T) {
+	const flushes, rowsEach, valueBytes = 2 * mergeWidth, 3, 50 << 10
+	f := openFixture(t, manualStore(defaultTuning))
+	random, want := rand.NewChaCha8([32]byte{1}), map[int64][]byte{}
+	homes := map[run.Name]bool{}
+	for flush := range int64(flushes) {
+		for key := flush * (rowsEach - 1); key <= (flush+1)*(rowsEach-1); key++ { // the first overwrites the last before
+			want[key] = make([]byte, valueBytes)
+			_, _ = random.Read(want[key])
+			f.write(plainTable, key, insert(nil, plainValue, want[key]))
+		}
+		f.must(f.Flush())
+		for _, s := range f.runs(plainTable)[0].Segments {
+			homes[s.Name()] = true
+		}
+		for f.mergeStep() {
+		}
+	}
+	f.must(f.MergeAll(t.Context(), plainTable.ID))
+	f.reopen()
+	merged := f.runs(plainTable)
+	if len(merged) != 1 || len(merged[0].Segments) != len(want) {
+		t.Fatalf("%d runs, the first of %d segments; want 1 of %d", len(merged), len(merged[0].Segments), len(want))
+	}
+	for _, s := range merged[0].Segments {
+		if !homes[s.Home()] {
+			t.Errorf("a merge wrote segment %v", s.Home())
+		}
+	}
+	other := openFixture(t, f.store)
+	other.copyFrom(f)
+	for key, value := range want {
+		if got := other.values(plainTable, readOf(plainTable, key, plainValue)); len(got) != 1 || !bytes.Equal(got[0], value) {
+			t.Errorf("row %d changed", key)
+		}
 	}
 }

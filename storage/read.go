@@ -78,6 +78,7 @@ func (r *Range) Read(table *schema.Table, read *partition.Read, now partition.Mi
 	if mayUseIndex {
 		rd.closeIndex()
 	}
+	r.chargeRead(v.active, rd.it.buffers[0].Landed, extraPerWalkedRow)
 	if err == nil {
 		page, err = rd.collector.Page()
 	}

@@ -170,7 +170,7 @@ func (s *Store) flushOne() bool {
 	var largest *Range
 	var largestBytes int64
 	for _, r := range s.openRanges() {
-		if r.stalled.Load() {
+		if r.stalled.Load() || r.view.Load().active.overread() {
 			_ = r.Flush()
 			return true
 		}

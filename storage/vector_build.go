@@ -54,9 +54,6 @@ func (s *Store) vectorRound() (worked bool) {
 // vectorStep does one transaction towards pieces that cover all that is indexed and nothing else, and reports whether
 // there was any.
 func (r *Range) vectorStep() bool {
-	if r.view.Load().active.searched.Load() >= searchedBeforeFlush && r.Flush() != nil {
-		return false
-	}
 	f, change, err := r.planPieces()
 	if change != nil {
 		r.merging.Lock() // keeps the file from being replaced

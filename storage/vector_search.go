@@ -17,9 +17,6 @@ import (
 )
 
 const (
-	// A buffer has no index. Once searches have spent on its rows about what a flush and a piece cost, it is flushed.
-	// A few rows cost less than a piece would, and do not count.
-	searchedBeforeFlush, fewBufferedRows = 40_000, 32
 	// A search of a piece costs as much as one read of a row for this many of its vectors.
 	vectorsPerRead = 100
 	// Reading this much of one range would take a good part of a request's time.
@@ -90,9 +87,7 @@ func (rd *reader) searchNearest(r *Range, v *view, read *partition.Read) error {
 	}
 	rd.searchPieces(depth)
 	rd.searchUncovered()
-	if rows := rd.searchBuffers(read); rows > fewBufferedRows && v.active.searched.Add(rows) >= searchedBeforeFlush {
-		wake(r.store.vectorsDue)
-	}
+	r.chargeRead(v.active, rd.searchBuffers(read), extraPerSearchedRow)
 	return nil
 }
 

@@ -269,11 +269,12 @@ func TestSearchesGetALargeBufferIndexed(t *testing.T) {
 	for i := range int64(rows) {
 		f.put(i, 0, f.vector(), 0)
 	}
-	for range searchedBeforeFlush / rows {
-		if f.vectorStep() {
-			t.Fatal("the buffer was flushed before searches had paid for it")
-		}
+	searches := 0
+	for ; searches < 100 && !f.store.flushOne(); searches++ {
 		f.compare(*scanOf(f.table), f.vector(), 1)
+	}
+	if least := int(flushCost / (rows * extraPerSearchedRow)); searches < least || searches > 3*least {
+		t.Fatalf("the buffer was flushed after %d searches, and want %d to %d", searches, least, 3*least)
 	}
 	if !f.vectorStep() || f.stats().Vectors != rows {
 		t.Errorf("got %+v, want %d vectors", f.stats(), rows)

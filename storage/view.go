@@ -30,8 +30,8 @@ type generation struct {
 	dropped atomic.Pointer[[]schema.TableID]
 	columns atomic.Pointer[columnsByTable] // dropped
 	gaps    gapCache
-	// searched counts the rows here that searches by vector have read.
-	searched atomic.Int64
+	// readCost is the time.Duration that a flush would have saved reads so far.
+	readCost atomic.Int64
 	indexes  bufferedIndexes
 }
 

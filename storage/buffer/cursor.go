@@ -9,6 +9,9 @@ import (
 
 // Cursor walks a table's keys as of a sequence. Each move returns the new key, or nil at the end.
 type Cursor struct {
+	// Landed counts the keys reached since the cursor was opened.
+	Landed int64
+
 	table   *Table
 	through Sequence
 	head    ref
@@ -114,6 +117,7 @@ func (c *Cursor) backward(at ref) []byte {
 func (c *Cursor) land(at ref) bool {
 	a := &c.table.buffer.arena
 	c.node = a.node(at)
+	c.Landed++
 	for at = c.node.latest.load(); at != 0; at = c.write.replaced {
 		if c.write = a.write(at); c.write.sequence <= c.through {
 			return true

@@ -95,7 +95,7 @@ func (e *Edition) Release() {
 // SegmentBytes implements run.Source. The bytes outlive this edition: a segment is alone in its bucket, so
 // bbolt never moves its pages until it is deleted. Only a small bucket lives in its parent's page, and moves.
 func (e *Edition) SegmentBytes(s *run.Segment) []byte {
-	return e.largeValue(segmentName(s.Run, s.Number))
+	return e.largeValue(segmentName(s.Home()))
 }
 
 func (e *Edition) largeValue(name []byte) (data []byte) {

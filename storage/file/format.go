@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
@@ -24,7 +23,7 @@ import (
 //	name: | table: 4 | run: 8 | segment: 4 |
 //
 // bbolt rewrites a whole leaf to change one value in it, so each large value has a bucket to itself. A segment that
-// the manifest does not list has been shed.
+// the manifest does not list has been shed. One that has inherited its bytes has their name in its descriptor.
 const format = 1
 
 var (
@@ -61,14 +60,15 @@ type manifestRun struct {
 type descriptor struct {
 	Layout        run.Layout
 	Stats         run.Stats
+	Inherited     run.Name
 	FirstKeyBytes uint32
 }
 
 const segmentNameBytes = 16
 
-func segmentName(id run.ID, number uint32) []byte {
-	name := binary.BigEndian.AppendUint32(make([]byte, 0, segmentNameBytes), uint32(id.Table))
-	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(name, id.Number), number)
+func segmentName(n run.Name) []byte {
+	name := binary.BigEndian.AppendUint32(make([]byte, 0, segmentNameBytes), uint32(n.Run.Table))
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint64(name, n.Run.Number), n.Number)
 }
 
 func putSealed(bucket *bolt.Bucket, name, value []byte) error {
@@ -107,10 +107,17 @@ func initialize(tx *bolt.Tx) error {
 
 func writeChange(tx *bolt.Tx, change *Change, contents *Contents) error {
 	descriptors, segments := tx.Bucket(descriptorsBucket), tx.Bucket(segmentsBucket)
+	inherited := map[run.Name]bool{}
+	for _, s := range change.Added {
+		inherited[s.Inherited] = true
+	}
 	for _, s := range change.Removed {
-		name := segmentName(s.Run, s.Number)
-		if err := errors.Join(descriptors.Delete(name), segments.DeleteBucket(name)); err != nil {
-			return fmt.Errorf("%w: segment %x: %w", ErrDamaged, name, err)
+		err := descriptors.Delete(segmentName(s.Name()))
+		if err == nil && !inherited[s.Home()] {
+			err = segments.DeleteBucket(segmentName(s.Home()))
+		}
+		if err != nil {
+			return fmt.Errorf("%w: segment %v: %w", ErrDamaged, s.Name(), err)
 		}
 	}
 	for _, s := range change.Added {
@@ -146,12 +153,15 @@ func writeChange(tx *bolt.Tx, change *Change, contents *Contents) error {
 }
 
 func writeSegment(descriptors, segments *bolt.Bucket, s run.Built) error {
-	name := segmentName(s.Run, s.Number)
-	encoded, err := binary.Append(nil, binary.BigEndian, &descriptor{s.Layout, s.Stats, uint32(len(s.First))})
+	name := segmentName(s.Name())
+	encoded, err := binary.Append(nil, binary.BigEndian, &descriptor{s.Layout, s.Stats, s.Inherited, uint32(len(s.First))})
+	if err == nil && s.Home() == s.Name() {
+		err = putLarge(segments, name, s.Bytes)
+	}
 	if err != nil {
 		return err
 	}
-	return errors.Join(putLarge(segments, name, s.Bytes), putSealed(descriptors, name, append(append(encoded, s.First...), s.Last...)))
+	return putSealed(descriptors, name, append(append(encoded, s.First...), s.Last...))
 }
 
 func putLarge(segments *bolt.Bucket, name, value []byte) error {
@@ -182,7 +192,7 @@ func readContents(tx *bolt.Tx) (Contents, error) {
 		id := run.ID{Table: listed.Table, Number: listed.Number}
 		segments := make([]*run.Segment, listed.Segments)
 		for i := range segments {
-			if segments[i], err = readSegment(tx, id, listed.FirstSegment+uint32(i)); err != nil {
+			if segments[i], err = readSegment(tx, run.Name{Run: id, Number: listed.FirstSegment + uint32(i)}); err != nil {
 				return Contents{}, err
 			}
 		}
@@ -199,8 +209,8 @@ func readContents(tx *bolt.Tx) (Contents, error) {
 	return contents, err
 }
 
-func readSegment(tx *bolt.Tx, id run.ID, number uint32) (*run.Segment, error) {
-	encoded, err := getSealed(tx, descriptorsBucket, segmentName(id, number))
+func readSegment(tx *bolt.Tx, name run.Name) (*run.Segment, error) {
+	encoded, err := getSealed(tx, descriptorsBucket, segmentName(name))
 	if err != nil {
 		return nil, err
 	}
@@ -210,5 +220,8 @@ func readSegment(tx *bolt.Tx, id run.ID, number uint32) (*run.Segment, error) {
 		return nil, err
 	}
 	keys := encoded[n:]
-	return &run.Segment{Run: id, Number: number, Layout: d.Layout, Stats: d.Stats, First: keys[:d.FirstKeyBytes], Last: keys[d.FirstKeyBytes:]}, nil
+	return &run.Segment{
+		Run: name.Run, Number: name.Number, Inherited: d.Inherited, Layout: d.Layout, Stats: d.Stats,
+		First: keys[:d.FirstKeyBytes], Last: keys[d.FirstKeyBytes:],
+	}, nil
 }

@@ -50,7 +50,7 @@ type BuiltPiece struct {
 
 // name is a segment's, followed by | column: 4 | similarity |.
 func (p *Piece) name() []byte {
-	return append(binary.BigEndian.AppendUint32(segmentName(p.Run, p.Number), uint32(p.Column)), p.Similarity...)
+	return append(binary.BigEndian.AppendUint32(segmentName(run.Name{Run: p.Run, Number: p.Number}), uint32(p.Column)), p.Similarity...)
 }
 
 // IsCopyOf reports whether two pieces of different files are the same.

@@ -46,9 +46,8 @@ func (e *Edition) Stream() (*Stream, error) {
 	defer e.lookup.Unlock()
 	return s, e.file.guard(func() error {
 		for segment := range contents.segments() {
-			name := segmentName(segment.Run, segment.Number)
-			addSealed(descriptorsBucket, name)
-			s.records = append(s.records, record{segmentsBucket, name, int(segment.Stats.Bytes), func() []byte {
+			addSealed(descriptorsBucket, segmentName(segment.Name()))
+			s.records = append(s.records, record{segmentsBucket, segmentName(segment.Home()), int(segment.Stats.Bytes), func() []byte {
 				value := e.SegmentBytes(segment)
 				e.ReadAhead(value)
 				segment.Verify(e)

@@ -19,6 +19,8 @@ import (
 //	entry: | key bytes shared with the entry before | other key bytes | body bytes |
 //	       | timestamp less the one before | rest of the key | body |
 
+const uncompressed = 0
+
 func appendEntry(dst, key []byte, shared int, v row.Version, previous partition.Micros) []byte {
 	dst = binary.AppendUvarint(dst, uint64(shared))
 	dst = binary.AppendUvarint(dst, uint64(len(key)-shared))
@@ -40,7 +42,7 @@ type entry struct {
 	timestamp          partition.Micros
 }
 
-func isCompressed(stored []byte) bool { return stored[0] != 0 }
+func isCompressed(stored []byte) bool { return stored[0] != uncompressed }
 
 // decode reuses the block's memory. It decompresses into scratch, and otherwise borrows stored.
 func (b *block) decode(stored []byte, scratch *[]byte) {

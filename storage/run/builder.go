@@ -8,14 +8,19 @@ import (
 
 	"github.com/pierrec/lz4/v4"
 
+	"flotilla/api/bytepool"
 	"flotilla/cql/partition"
 	"flotilla/cql/schema"
 	"flotilla/storage/row"
 	"flotilla/storage/term"
 )
 
-// Sizes are the sizes at which a Builder cuts. A larger entry gets a block and a segment to itself.
+// Sizes are the sizes at which a Builder cuts. A larger entry gets a block to itself.
 type Sizes struct{ BlockBytes, SegmentBytes int }
+
+// isLarge reports whether an entry gets a segment to itself, which merges then pass on without writing it again.
+// Below this size a segment's descriptor and the rest of its last page would be too much beside it.
+func (s Sizes) isLarge(v row.Version) bool { return len(v.Body) > s.SegmentBytes/6 }
 
 const (
 	// What an entry may add beyond its key and body: its numbers, its probes, and a new block's record.
@@ -24,7 +29,7 @@ const (
 	blocksBetweenTries = 15
 )
 
-// Built is a new segment with its bytes.
+// Built is a new segment with its bytes, which are stored already if it has inherited them.
 type Built struct {
 	*Segment
 	Bytes []byte
@@ -36,6 +41,8 @@ type Builder struct {
 	run    ID
 	number uint32
 	built  []Built
+	// builtBytes sums their sizes.
+	builtBytes int
 
 	// The segment in hand.
 	data, records, lastKeys []byte
@@ -46,8 +53,8 @@ type Builder struct {
 	heads                   []byte
 	purges, expiries        []row.Seconds // of a sample of its entries
 
-	// The block in hand.
-	entries   []byte
+	// The block in hand, which ends data. There is none while count is 0.
+	start     int
 	count     int
 	keyBytes  int
 	key       []byte
@@ -56,14 +63,19 @@ type Builder struct {
 	liveUntil row.Seconds
 
 	untried    int
+	compressed []byte
 	compressor lz4.Compressor
 	merger     row.Merger
 }
 
 // Reset starts segments of a run, numbered from first. It takes back the bytes of those built before.
 func (b *Builder) Reset(sizes Sizes, run ID, first uint32) {
+	for _, built := range b.built {
+		bytepool.Put(&built.Bytes)
+	}
+	clear(b.built)
 	b.sizes, b.run, b.number, b.built = sizes, run, first, b.built[:0]
-	b.entries, b.key, b.untried = b.entries[:0], b.key[:0], 0
+	b.builtBytes, b.count, b.key, b.untried = 0, 0, b.key[:0], 0
 	b.startSegment()
 	b.Index(nil, 0)
 }
@@ -82,19 +94,29 @@ func (b *Builder) Continue(run ID) {
 
 // Fits reports whether an entry would go into the segment in hand.
 func (b *Builder) Fits(key []byte, v row.Version) bool {
-	size := len(b.data) + len(b.entries) + filterBytes(len(b.probes)) + len(b.records) + len(b.lastKeys)
-	size += b.indexer.bytesWith(len(key) + len(v.Body))
-	return size+3*len(key)+len(v.Body)+2*entryOverheadBytes <= b.sizes.SegmentBytes
+	return !b.sizes.isLarge(v) && b.bytesWith(key, v) <= b.sizes.SegmentBytes
 }
 
-// Segments returns the number of segments finished since Reset.
-func (b *Builder) Segments() int { return len(b.built) }
+func (b *Builder) bytesWith(key []byte, v row.Version) int {
+	size := len(b.data) + filterBytes(len(b.probes)) + len(b.records) + len(b.lastKeys)
+	size += b.indexer.bytesWith(len(key) + len(v.Body))
+	return size + 3*len(key) + len(v.Body) + 2*entryOverheadBytes
+}
+
+// BuiltBytes returns the size of the segments finished since Reset.
+func (b *Builder) BuiltBytes() int { return b.builtBytes }
 
 // Add appends an entry that deletes about this many rows of older runs.
 func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 	if !b.Fits(key, v) {
 		b.endSegment()
-	} else if len(b.entries)+len(v.Body) > b.sizes.BlockBytes || b.keyBytes > 4*b.sizes.BlockBytes || b.count == maxBlockEntries {
+		// Only a segment that follows none, or a large entry, grows bit by bit, as it may stay small.
+		size := b.sizes.SegmentBytes
+		if b.sizes.isLarge(v) {
+			size = b.bytesWith(key, v)
+		}
+		b.data = *bytepool.Get(size)
+	} else if len(b.data)-b.start+len(v.Body) > b.sizes.BlockBytes || b.keyBytes > 4*b.sizes.BlockBytes || b.count == maxBlockEntries {
 		b.endBlock()
 	}
 	shared, prefixBytes := sharedBytes(b.key, key), len(row.Prefix(key))
@@ -107,12 +129,13 @@ func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 	if shared < prefixBytes || b.stats.Entries == 0 {
 		b.probes = append(b.probes, PartitionProbe(key))
 	}
-	if len(b.entries) == 0 {
-		shared, b.count, b.keyBytes, b.timestamp, b.newest, b.liveUntil = 0, 0, 0, 0, row.Uncovered, 0
+	if b.count == 0 {
+		b.start, b.data = len(b.data), append(b.data, uncompressed)
+		shared, b.keyBytes, b.timestamp, b.newest, b.liveUntil = 0, 0, 0, row.Uncovered, 0
 	}
 	b.indexer.Add(key, v, placeOf(len(b.records)/recordBytes, b.count))
 	b.count++
-	b.entries = appendEntry(b.entries, key, shared, v, b.timestamp)
+	b.data = appendEntry(b.data, key, shared, v, b.timestamp)
 	b.key, b.timestamp, b.newest = append(b.key[:0], key...), v.Timestamp, max(b.newest, v.Timestamp)
 	b.keyBytes += len(key)
 	b.stats.Entries++
@@ -126,6 +149,9 @@ func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 		b.liveUntil = row.Forever
 	} else {
 		b.noteMortal(key, kind, v)
+	}
+	if b.sizes.isLarge(v) {
+		b.endSegment()
 	}
 }
 
@@ -180,35 +206,30 @@ func sharedBytes(a, b []byte) int {
 }
 
 func (b *Builder) endBlock() {
-	if len(b.entries) == 0 {
+	if b.count == 0 {
 		return
 	}
-	start := len(b.data)
-	if !b.appendCompressed() {
-		b.data = append(append(b.data, 0), b.entries...)
-	}
+	b.compress()
 	b.lastKeys = append(b.lastKeys, b.key...)
-	b.records = appendRecord(b.records, len(b.data), Checksum(b.data[start:]), len(b.lastKeys), b.liveUntil, b.newest)
-	b.entries = b.entries[:0]
+	b.records = appendRecord(b.records, len(b.data), Checksum(b.data[b.start:]), len(b.lastKeys), b.liveUntil, b.newest)
+	b.count = 0
 }
 
-func (b *Builder) appendCompressed() bool {
+// compress replaces the block in hand with its compressed form, if that is worthwhile.
+func (b *Builder) compress() {
 	if b.untried > 0 {
 		b.untried--
-		return false
+		return
 	}
-	worthwhile := len(b.entries) - len(b.entries)/8
-	data := slices.Grow(binary.AppendUvarint(b.data, uint64(len(b.entries))), worthwhile)
+	entries := b.data[b.start+1:]
+	worthwhile := len(entries) - len(entries)/8
+	b.compressed = slices.Grow(b.compressed[:0], worthwhile)
 	// LZ4 reports output that does not fit as an error or as no bytes.
-	n, err := b.compressor.CompressBlock(b.entries, data[len(data):len(data)+worthwhile])
-	if err != nil || n == 0 {
-		if len(b.entries) > b.sizes.BlockBytes/2 {
-			b.untried = blocksBetweenTries
-		}
-		return false
+	if n, err := b.compressor.CompressBlock(entries, b.compressed[:worthwhile]); err == nil && n > 0 {
+		b.data = append(binary.AppendUvarint(b.data[:b.start], uint64(len(entries))), b.compressed[:n]...)
+	} else if len(entries) > b.sizes.BlockBytes/2 {
+		b.untried = blocksBetweenTries
 	}
-	b.data = data[:len(data)+n]
-	return true
 }
 
 func (b *Builder) endSegment() {
@@ -232,16 +253,13 @@ func (b *Builder) endSegment() {
 	layout.DirectoryChecksum, b.stats.Bytes = Checksum(data[directory:]), int64(len(data))
 	b.stats.HalfPurge, b.stats.HalfExpiry = median(b.purges), median(b.expiries)
 	segment := &Segment{Run: b.run, Number: b.number, Layout: layout, Stats: b.stats, First: b.first, Last: bytes.Clone(b.key)}
-	b.built = append(b.built, Built{segment, data})
+	b.built, b.builtBytes = append(b.built, Built{segment, data}), b.builtBytes+len(data)
 	b.number++
 	b.startSegment()
 }
 
 func (b *Builder) startSegment() {
-	b.data = nil
-	if spare := b.built[len(b.built):cap(b.built)]; len(spare) > 0 && cap(spare[0].Bytes) <= 2*b.sizes.SegmentBytes {
-		b.data = spare[0].Bytes[:0]
-	}
+	b.data, b.start = nil, 0
 	b.records, b.lastKeys, b.probes, b.stats = b.records[:0], b.lastKeys[:0], b.probes[:0], Stats{}
 	b.purges, b.expiries = b.purges[:0], b.expiries[:0]
 }

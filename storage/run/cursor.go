@@ -188,8 +188,12 @@ func (c *Cursor) enterSegment(i int) {
 	c.segment, c.directory = i, c.run.Segments[i].load(c.source)
 }
 
-// A cursor that has walked this many blocks is taken for a scan.
-const blocksBeforeReadAhead = 8
+const (
+	// A cursor that has walked this many blocks is taken for a scan.
+	blocksBeforeReadAhead = 8
+	// Announcing a block of this size costs little beside reading it, and spares a cold read a wait for each page.
+	largeBlockBytes = 32 << 10
+)
 
 func (c *Cursor) enterBlock(reverse bool) []byte {
 	if c.walked++; c.walked >= blocksBeforeReadAhead && c.announced != c.directory {
@@ -217,6 +221,9 @@ func (c *Cursor) loadBlock() {
 		if c.block = c.cache.get(name); c.block != nil {
 			return
 		}
+	}
+	if start, end := c.directory.extent(c.blockIndex, 0); end-start >= largeBlockBytes && c.announced != c.directory {
+		c.source.ReadAhead(c.directory.data[start:end])
 	}
 	stored := c.run.Segments[c.segment].checkedBlock(c.directory, c.blockIndex)
 	c.block = &c.decoded

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"sort"
 	"sync/atomic"
@@ -15,8 +16,8 @@ import (
 type Source interface {
 	// SegmentBytes returns bytes that stay valid for as long as a run that holds the segment is read.
 	SegmentBytes(*Segment) []byte
-	// ReadAhead says that all of a segment's bytes will soon be read.
-	ReadAhead(segmentBytes []byte)
+	// ReadAhead says that these bytes of a segment will soon be read.
+	ReadAhead([]byte)
 }
 
 // Segment describes a piece of a run. Its bytes, format 1, with numbers little-endian:
@@ -31,12 +32,26 @@ type Source interface {
 type Segment struct {
 	Run    ID
 	Number uint32
+	// Inherited, unless zero, names the earlier segment whose bytes this one took over in a merge.
+	Inherited Name
 	Layout
 	Stats       Stats
 	First, Last []byte
 
 	directory atomic.Pointer[directory]
 }
+
+// Name names a segment within its file.
+type Name struct {
+	Run    ID
+	Number uint32
+}
+
+// Name returns the segment's own name.
+func (s *Segment) Name() Name { return Name{s.Run, s.Number} }
+
+// Home returns the name under which the segment's bytes are stored.
+func (s *Segment) Home() Name { return cmp.Or(s.Inherited, s.Name()) }
 
 // Layout says where a segment's parts are.
 type Layout struct {
