@@ -56,7 +56,7 @@ func checkBolt(path string) (err error) {
 	f := boltFile{content, pageBytes, make([]bool, pages)}
 	f.claim(0)
 	f.claim(1)
-	f.walkBucket(meta[16:32])
+	f.walkBucket(meta[16:32], true)
 	free := f.page(native.Uint64(meta[32:]))
 	require(native.Uint16(free[8:]) == boltFreeListPage, "the free list is not one")
 	count, ids := uint64(native.Uint16(free[10:])), free[boltHeaderBytes:]
@@ -105,35 +105,41 @@ func (f boltFile) page(id uint64) []byte {
 	return slices.Clip(page[:(1+further)*f.pageBytes])
 }
 
-func (f boltFile) walkBucket(bucket []byte) {
+// Only the top bucket holds buckets, and it holds nothing else.
+func (f boltFile) walkBucket(bucket []byte, top bool) {
 	root := bucket[boltHeaderBytes:]
 	if id := native.Uint64(bucket); id != 0 {
 		root = f.page(id)
 	}
-	f.walk(root, new([]byte))
+	f.walk(root, top, new([]byte))
 }
 
-// walk visits keys in order, those of branches included. previous is the last one visited.
-func (f boltFile) walk(page []byte, previous *[]byte) {
+// walk visits keys in order, those of branches included, and returns the page's first. previous is the last one visited.
+func (f boltFile) walk(page []byte, top bool, previous *[]byte) (first []byte) {
 	kind := native.Uint16(page[8:])
 	require(kind == boltBranchPage || kind == boltLeafPage, "a page is of the wrong kind")
 	visit := func(key []byte) {
-		require(bytes.Compare(*previous, key) <= 0, "keys are out of order")
-		*previous = key
+		require(len(key) > 0 && bytes.Compare(*previous, key) <= 0, "keys are empty or out of order")
+		if *previous = key; first == nil {
+			first = key
+		}
 	}
 	for i := range int(native.Uint16(page[10:])) {
 		element := page[boltHeaderBytes*(1+i):]
 		field := func(n int) uint32 { return native.Uint32(element[4*n:]) }
 		if kind == boltBranchPage {
-			visit(element[field(0):][:field(1)])
-			f.walk(f.page(native.Uint64(element[8:])), previous)
+			key := element[field(0):][:field(1)]
+			visit(key)
+			// A write finds a page in its parent by this key, and lists it a second time if that fails.
+			require(bytes.Equal(key, f.walk(f.page(native.Uint64(element[8:])), top, previous)), "a branch misnames its child")
 			continue
 		}
 		data := element[field(1):]
 		visit(data[:field(2)])
-		if value := slices.Clip(data[field(2):][:field(3)]); field(0) != 0 {
-			require(field(0) == 1 && field(1) > 0, "a bucket is malformed")
-			f.walkBucket(value)
+		if value := slices.Clip(data[field(2):][:field(3)]); top || field(0) != 0 {
+			require(top && field(0) == 1 && field(1) > 0, "a bucket is malformed")
+			f.walkBucket(value, false)
 		}
 	}
+	return first
 }
