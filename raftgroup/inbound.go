@@ -91,14 +91,14 @@ func (in *instance) answerAppend(call incoming) {
 	})
 }
 
-// mayApplyLater tells whether the library need not hear of a commit index yet. Nobody waits for a follower's state
-// machine unless hearLeader has said so, as each beat does too. The caller holds followMu.
+// mayApplyLater tells whether the library need not hear of a commit index yet. Once a follower has caught up,
+// whoever waits for its state machine goes through hearLeader, as each beat does too. The caller holds followMu.
 func (in *instance) mayApplyLater(commit uint64, entries []*raftpb.Entry) bool {
 	for _, entry := range entries {
 		in.unappliedBytes += len(entry.Data)
 	}
 	known := in.raft.CommitIndex()
-	return in.awaited <= known && commit < known+entriesPerApply && in.unappliedBytes < bytesPerApply
+	return in.group.CaughtUp() && in.awaited <= known && commit < known+entriesPerApply && in.unappliedBytes < bytesPerApply
 }
 
 // acknowledge holds the reply back while the state machine is far behind. The library queues 128 appends for it,
