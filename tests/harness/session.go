@@ -36,8 +36,8 @@ func Open(t testing.TB, config *gocql.ClusterConfig) *gocql.Session {
 	return session
 }
 
-// Close closes a session, and waits only briefly: the driver's own Close can hang on its background work, after it
-// has closed the connections that serve queries.
+// Close closes a session, and waits only briefly: once a node has died, the driver's own Close takes seconds or
+// hangs. By then it has closed the connections that serve queries.
 func Close(session *gocql.Session) {
 	closed := make(chan struct{})
 	go func() {
@@ -46,7 +46,7 @@ func Close(session *gocql.Session) {
 	}()
 	select {
 	case <-closed:
-	case <-time.After(2 * time.Second):
+	case <-time.After(100 * time.Millisecond):
 	}
 }
 
