@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -223,7 +224,12 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 
 	fourth, began := c.Add(), time.Now()
 	fourth.Launch()
-	fourth.AwaitLog(0, " range=")
+	harness.Eventually(t, func() error {
+		if strings.Count(fourth.Log(), "installed a snapshot") < 2 { // the first is the metadata's
+			return errors.New("no range has arrived")
+		}
+		return nil
+	})
 	c.Restart()
 	// Three quarters of 12 MiB come from three nodes, less a first burst from each in each life.
 	if took := time.Since(began); took < 2*time.Second {
@@ -237,7 +243,7 @@ func TestThrottledMovesResumeAfterEveryNodeCrashes(t *testing.T) {
 		defer close(interrupted)
 		_, _ = fourth.Run("decommission")
 	}()
-	c.Nodes[0].AwaitLog(logged, " range=")
+	c.Nodes[0].AwaitLog(logged, "changed a group")
 	c.KillAll()
 	<-interrupted
 	for _, node := range c.Nodes {
