@@ -256,3 +256,33 @@ func (f *fixture) tableByID(id schema.TableID) *schema.Table {
 	}
 	return nil
 }
+
+// The older run still has the row's bytes and its posting, below the floor that the merge has reached.
+func TestIndexReadInAMergeBringsBackNoPurgedCell(t *testing.T) {
+	const indexed, deleted schema.ColumnID = 2, 3
+	table := newTable(1, 0, column(schema.PartitionKey, types.Bigint), column(schema.Clustering, types.Bigint),
+		column(schema.Regular, types.Blob), column(schema.Regular, types.Blob))
+	table.Indexes = []*schema.Index{{Column: indexed}}
+	tuning := defaultTuning
+	tuning.stepEntries = 1
+	f := openFixture(t, manualStore(tuning))
+	f.tables = []*schema.Table{table}
+	first := clustering(table, 0)
+	f.write(table, 1, insert(first, indexed, []byte("wanted")), insert(first, deleted, []byte("deleted")))
+	f.write(table, 1, insert(clustering(table, 1), indexed, []byte("other")))
+	f.must(f.Flush())
+	removal := insert(first, deleted, nil)
+	removal.Edits[0].Op = partition.Delete
+	f.write(table, 1, removal)
+	f.now += 5e6
+	_, _ = f.command(nil, nil, f.now)
+	f.must(f.Flush())
+	f.merge = newMerge(f.view.Load(), f.runs(table))
+	f.mergeStep()
+
+	read := scanOf(table, deleted)
+	read.Filters = []partition.Predicate{{Column: indexed, Operator: partition.Equal, Values: [][]byte{[]byte("wanted")}}}
+	if values := f.values(table, read); len(values) != 1 || values[0] != nil || f.merge == nil {
+		t.Errorf("the deleted cell reads as %q, during the merge %v", values, f.merge)
+	}
+}

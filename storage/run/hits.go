@@ -64,9 +64,9 @@ func placeOf(block, entry int) Place { return Place(block<<entryBits | entry) }
 // Place returns where in its segment the cursor is.
 func (c *Cursor) Place() Place { return placeOf(c.blockIndex, c.entry) }
 
-// StandsAt reports whether the cursor is at a key of a run.
+// StandsAt reports whether the cursor is at a key of a run. A HitCursor may have left it at one below the floor.
 func (c *Cursor) StandsAt(r *Run, key []byte) bool {
-	return c.run == r && c.block != nil && bytes.Equal(c.block.key(c.entry), key)
+	return c.run == r && c.block != nil && bytes.Equal(c.block.key(c.entry), key) && bytes.Compare(key, r.Floor) >= 0
 }
 
 // HitCursor walks the keys that a search finds in a run, all of whose segments have postings for it.

@@ -146,7 +146,7 @@ func BenchmarkSplitPause(b *testing.B) {
 			began := time.Now()
 			c.Nodes[0].Prints("took the tokens", "split", fmt.Sprint(largest.Id))
 			took = time.Since(began)
-			time.Sleep(3 * time.Second) // the old files are freed
+			time.Sleep(3 * time.Second) // the parent frees the child's segments
 		})
 		b.Logf("split of %d MiB in %v: %.0f writes a second, the longest %v", largest.DataBytes>>20, took, float64(writes)/(took.Seconds()+3), longest)
 		if i == 0 {

@@ -19,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"flotilla/api/pause"
 	"flotilla/cmd/flotilla/inject"
 )
 
@@ -154,19 +155,10 @@ func (c *Cluster) awaitBalance(ctx context.Context) error {
 			if len(leadsItsShare.FindAll(status, -1)) == len(c.nodes) {
 				break
 			}
-			if !sleep(ctx, 100*time.Millisecond) {
+			if !pause.For(ctx, 100*time.Millisecond) {
 				return fmt.Errorf("the nodes do not each lead their share: %w", ctx.Err())
 			}
 		}
 	}
 	return nil
-}
-
-// sleep tells whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -14,6 +14,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
+	"flotilla/api/pause"
 	"flotilla/cmd/flotilla/inject"
 )
 
@@ -36,7 +37,7 @@ var (
 		func(_ *Cluster, victim *node) error { victim.kill(); return nil },
 		(*Cluster).start,
 	}
-	pause = fault{
+	freeze = fault{
 		"SIGSTOP",
 		func(_ *Cluster, victim *node) error { return victim.signal(syscall.SIGSTOP) },
 		func(_ *Cluster, victim *node) error { return victim.signal(syscall.SIGCONT) },
@@ -66,7 +67,7 @@ func (c *Cluster) during(ctx context.Context, f fault, victim *node, lasts time.
 	if err := f.strike(c, victim); err != nil {
 		return nil, err
 	}
-	sleep(ctx, lasts)
+	pause.For(ctx, lasts)
 	var summaries []summary
 	for _, t := range traffics {
 		summaries = append(summaries, t.take())
@@ -77,7 +78,7 @@ func (c *Cluster) during(ctx context.Context, f fault, victim *node, lasts time.
 // measureFailover strikes each node in turn, while clients write to every range through the other two. The pause is
 // the slowest write's latency. A write that took too long, or never ended, shows as a failure.
 func measureFailover(ctx context.Context, c *Cluster, out io.Writer) error {
-	faults := []fault{kill, pause, isolation}
+	faults := []fault{kill, freeze, isolation}
 	pauses, failures := make([][]string, len(faults)), make([]int, len(faults))
 	for i, victim := range c.nodes {
 		session, err := connect(slices.Delete(addresses(c.nodes), i, i+1)...)
@@ -86,7 +87,7 @@ func measureFailover(ctx context.Context, c *Cluster, out io.Writer) error {
 		}
 		t := &traffic{session: session}
 		stop := t.add(16, write, anyKey)
-		for j := 0; j < len(faults) && err == nil && sleep(ctx, time.Second); j++ {
+		for j := 0; j < len(faults) && err == nil && pause.For(ctx, time.Second); j++ {
 			var s []summary
 			if s, err = c.during(ctx, faults[j], victim, faultLasts, t); err == nil {
 				pauses[j], failures[j] = append(pauses[j], millis(s[0].longest)), failures[j]+s[0].failures
@@ -122,8 +123,8 @@ func measureSlowFollower(ctx context.Context, c *Cluster, out io.Writer) error {
 	defer reads.add(16, read, key)()
 	nothing := func(*Cluster, *node) error { return nil }
 	fmt.Fprintln(out, "| Fault on a follower | Request | p99 before | p99 during | Ratio | Longest | Failed |\n|---|---|--:|--:|--:|--:|--:|")
-	for _, f := range []fault{slowDisk, slowNetwork, pause} {
-		sleep(ctx, time.Second)
+	for _, f := range []fault{slowDisk, slowNetwork, freeze} {
+		pause.For(ctx, time.Second)
 		before, beforeErr := c.during(ctx, fault{strike: nothing, relent: nothing}, victim, c.settings.Phase, writes, reads)
 		during, duringErr := c.during(ctx, f, victim, c.settings.Phase, writes, reads)
 		if err := errors.Join(beforeErr, duringErr); err != nil {

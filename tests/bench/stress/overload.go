@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"time"
+
+	"flotilla/api/pause"
 )
 
 const (
@@ -40,7 +42,7 @@ func (c *Cluster) startPhases(ctx context.Context, out io.Writer) (_ *phases, st
 	}
 	p := &phases{traffic: &traffic{session: session}, cluster: c, out: out}
 	stopClients := p.add(normalInFlight, readOrWrite, anyKey)
-	sleep(ctx, c.settings.Phase) // fills the table and the caches
+	pause.For(ctx, c.settings.Phase) // fills the table and the caches
 	fmt.Fprintln(out, "| Phase | Useful per second | Of the peak | p50 | p99 | Longest | Failed | Elections | Most memory on a node |")
 	fmt.Fprintln(out, "|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	return p, func() {
@@ -67,7 +69,7 @@ func (p *phases) measure(ctx context.Context, name string, begin func()) {
 	p.take()
 	elections, memoryBytes := c.elections.Load(), int64(0)
 	begin()
-	for end := time.Now().Add(c.settings.Phase); time.Now().Before(end) && sleep(ctx, 50*time.Millisecond); {
+	for end := time.Now().Add(c.settings.Phase); time.Now().Before(end) && pause.For(ctx, 50*time.Millisecond); {
 		for _, n := range c.nodes {
 			memoryBytes = max(memoryBytes, c.settings.MemoryBytes(n.command.Process.Pid))
 		}
@@ -82,7 +84,7 @@ func (p *phases) measure(ctx context.Context, name string, begin func()) {
 func (p *phases) measureRecovery(ctx context.Context, end func()) {
 	recovered := time.Now().Add(recoveryTime)
 	end()
-	sleep(ctx, time.Until(recovered))
+	pause.For(ctx, time.Until(recovered))
 	p.measure(ctx, fmt.Sprint(recoveryTime, " after"), func() {})
 }
 

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"flotilla/api/pause"
 )
 
 // measureRollingRestart restarts each node in turn with SIGTERM, under reads and writes through all three. The Go
@@ -33,7 +35,7 @@ func measureRollingRestart(ctx context.Context, c *Cluster, out io.Writer) error
 	fmt.Fprintln(out, "| Node | Stops in | Per second | p99 | Longest request | Failed | Failed for one more client, which never retries |")
 	fmt.Fprintln(out, "|---|--:|--:|--:|--:|--:|--:|")
 	for i, victim := range c.nodes {
-		sleep(ctx, c.settings.Phase)
+		pause.For(ctx, c.settings.Phase)
 		usual.take()
 		unretried.take()
 		began := time.Now()
@@ -44,7 +46,7 @@ func measureRollingRestart(ctx context.Context, c *Cluster, out io.Writer) error
 		if err := errors.Join(c.start(victim), c.awaitBalance(ctx), awaitUse(ctx, retrying, victim), awaitUse(ctx, plain, victim)); err != nil {
 			return err
 		}
-		sleep(ctx, usefulWithin) // a request that is stuck shows only when it ends
+		pause.For(ctx, usefulWithin) // a request that is stuck shows only when it ends
 		s := usual.take()
 		fmt.Fprintf(out, "| %d | %.2f s | %.0f | %s | %s | %d | %d |\n", i+1, stopped.Seconds(), s.usefulPerSecond,
 			millis(s.p99), millis(s.longest), s.failures, unretried.take().failures)
@@ -58,7 +60,7 @@ func awaitUse(ctx context.Context, session *gocql.Session, n *node) error {
 	defer cancel()
 	for address := ""; address != n.address; {
 		_ = session.Query(`SELECT rpc_address FROM system.local`).Scan(&address) // the next try may succeed
-		if !sleep(ctx, 20*time.Millisecond) {
+		if !pause.For(ctx, 20*time.Millisecond) {
 			return fmt.Errorf("the driver has not found %s again: %w", n.address, ctx.Err())
 		}
 	}

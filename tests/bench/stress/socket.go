@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"flotilla/api/pause"
 )
 
 // Version 4 of the native protocol, as far as a client needs it that no driver would be.
@@ -89,7 +91,7 @@ func (s *socket) ask(request []byte) error {
 
 func (s *socket) askEverySecond(ctx context.Context, t *traffic) {
 	request := query(`SELECT v FROM stress.rows WHERE k = 1`)
-	for delay := rand.N(time.Second); sleep(ctx, delay); delay = time.Second {
+	for delay := rand.N(time.Second); pause.For(ctx, delay); delay = time.Second {
 		began := time.Now()
 		if err := s.ask(request); ctx.Err() == nil {
 			t.record(time.Since(began), err)
