@@ -252,7 +252,7 @@ func median(runs []measurement) measurement {
 	return m
 }
 
-func medianBy[T cmp.Ordered](runs []measurement, figure func(measurement) T) measurement {
-	slices.SortFunc(runs, func(a, b measurement) int { return cmp.Compare(figure(a), figure(b)) })
+func medianBy[M any, T cmp.Ordered](runs []M, figure func(M) T) M {
+	slices.SortFunc(runs, func(a, b M) int { return cmp.Compare(figure(a), figure(b)) })
 	return runs[len(runs)/2]
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"slices"
 	"strconv"
 	"time"
 
@@ -19,30 +18,56 @@ const searchesInFlight = 16
 // Flotilla indexes the rows that are still in its buffers a few seconds after the last write.
 const flotillaWarmUp = 6 * time.Second
 
-// measureVectors measures one side after the other.
+// vectorSide is a side with its vectors loaded.
+type vectorSide struct {
+	*side
+	searcher *vectors.Client
+	warmUp   time.Duration
+}
+
+// measureVectors loads each side, and then has them take turns at each kind of search.
 func measureVectors(ctx context.Context, s settings) error {
 	data, err := vectorData(s.vectors)
 	if err != nil {
 		return err
 	}
+	var sides []*vectorSide
+	if s.only != "cassandra" {
+		flotilla, stop, err := reachFlotilla(ctx, s)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		sides = append(sides, &vectorSide{side: flotilla, warmUp: flotillaWarmUp})
+	}
+	if s.cassandra.addresses != "" && s.only != "flotilla" {
+		cassandra, err := s.cassandra.side("Cassandra")
+		if err != nil {
+			return err
+		}
+		sides = append(sides, &vectorSide{side: cassandra, warmUp: s.warmUp})
+	}
 	rows, dimensions := data.Size()
 	fmt.Printf("%d vectors of %d dimensions, the nearest 10 by cosine, %d in flight\n\n", rows, dimensions, searchesInFlight)
 	fmt.Print("| Side | Search | Recall | Per second | p50 | p99 | Server CPU | Memory per node |\n|---|---|---|---|---|---|---|---|\n")
-	if s.cassandra.addresses != "" && s.only != "flotilla" {
-		cassandra, err := s.cassandra.side("Cassandra")
-		if err == nil {
-			err = cassandra.measureVectors(ctx, s, data, s.warmUp)
+	for _, side := range sides {
+		if side.searcher, err = vectors.Connect(ctx, side.addresses, data); err != nil {
+			return err
 		}
-		if err != nil || s.only == "cassandra" {
+		defer side.searcher.Close()
+		if err := side.load(ctx); err != nil {
 			return err
 		}
 	}
-	flotilla, stop, err := reachFlotilla(ctx, s)
-	if err != nil {
-		return err
+	for i := 0; i < len(vectors.Searches) && s.runs > 0; i++ {
+		if err := measureSearch(ctx, s, sides, vectors.Searches[i]); err != nil {
+			return err
+		}
+		for _, side := range sides {
+			side.warmUp /= 2 // the first search has warmed most of the code
+		}
 	}
-	defer stop()
-	return flotilla.measureVectors(ctx, s, data, flotillaWarmUp)
+	return nil
 }
 
 func vectorData(source string) (*vectors.Data, error) {
@@ -56,45 +81,43 @@ func vectorData(source string) (*vectors.Data, error) {
 	return vectors.NewData(all)
 }
 
-func (s *side) measureVectors(ctx context.Context, with settings, data *vectors.Data, warmUp time.Duration) error {
-	client, err := vectors.Connect(ctx, s.addresses, data)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
+func (s *vectorSide) load(ctx context.Context) error {
 	began, cpu := time.Now(), s.nodes.cpu()
-	written, err := client.Load(ctx)
+	written, err := s.searcher.Load(ctx)
 	elapsed, memory := time.Since(began), s.nodes.meanMemoryBytes()
-	if err = cmp.Or(err, awaitIdle(ctx, []*side{s})); err != nil {
-		return err
-	}
-	if written > 0 {
+	if err = cmp.Or(err, awaitIdle(ctx, []*side{s.side})); err == nil && written > 0 {
 		fmt.Printf("| %s | loading | | %.0f | | | %s | %d MiB |\n", s.name, float64(written)/elapsed.Seconds(),
 			((s.nodes.cpu() - cpu) / time.Duration(written)).Round(time.Microsecond), memory>>20)
 	}
-	if with.runs == 0 {
-		return nil
+	return err
+}
+
+func measureSearch(ctx context.Context, s settings, sides []*vectorSide, search vectors.Search) error {
+	type measured struct {
+		vectors.Result
+		serverCPU time.Duration
 	}
-	for i, search := range vectors.Searches {
-		if i == 1 { // The first has warmed most of the code.
-			warmUp /= 4
-		}
-		if _, err := client.Run(ctx, search, searchesInFlight, warmUp); err != nil {
-			return fmt.Errorf("%s on %s: %w", search.Name, s.name, err)
-		}
-		cpu, queries, results := s.nodes.cpu(), 0, make([]vectors.Result, with.runs)
-		for run := range results {
-			if results[run], err = client.Run(ctx, search, searchesInFlight, with.pace.Duration); err != nil {
-				return fmt.Errorf("%s on %s: %w", search.Name, s.name, err)
+	runs := make([][]measured, len(sides))
+	for run := range s.runs + 1 { // run 0 warms up
+		for i, side := range sides {
+			duration, cpu := s.pace.Duration, side.nodes.cpu()
+			if run == 0 {
+				duration = side.warmUp
 			}
-			queries += results[run].Queries
-			log.Printf("%s on %s: %.0f a second", search.Name, s.name, results[run].PerSecond)
+			result, err := side.searcher.Run(ctx, search, searchesInFlight, duration)
+			if err != nil {
+				return fmt.Errorf("%s on %s: %w", search.Name, side.name, err)
+			}
+			if run > 0 {
+				log.Printf("%s on %s: %.0f a second", search.Name, side.name, result.PerSecond)
+				runs[i] = append(runs[i], measured{result, (side.nodes.cpu() - cpu) / time.Duration(max(result.Queries, 1))})
+			}
 		}
-		slices.SortFunc(results, func(a, b vectors.Result) int { return cmp.Compare(a.PerSecond, b.PerSecond) })
-		median := results[len(results)/2]
-		fmt.Printf("| %s | %s | %.3f | %.0f | %s | %s | %s | %d MiB |\n", s.name, search.Name, median.Recall, median.PerSecond,
-			median.P50.Round(100*time.Microsecond), median.P99.Round(100*time.Microsecond),
-			((s.nodes.cpu() - cpu) / time.Duration(queries)).Round(time.Microsecond), s.nodes.meanMemoryBytes()>>20)
+	}
+	for i, side := range sides {
+		m := medianBy(runs[i], func(m measured) float64 { return m.PerSecond })
+		fmt.Printf("| %s | %s | %.3f | %.0f | %s | %s | %s | %d MiB |\n", side.name, search.Name, m.Recall, m.PerSecond,
+			m.P50.Round(100*time.Microsecond), m.P99.Round(100*time.Microsecond), m.serverCPU.Round(time.Microsecond), side.nodes.meanMemoryBytes()>>20)
 	}
 	return nil
 }
