@@ -2,8 +2,6 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
-	"math"
 	"slices"
 
 	"flotilla/cql/cqlerr"
@@ -32,26 +30,9 @@ type vectorSearch struct {
 	// sent has the rows, or for a static vector the partitions, that the collector has seen.
 	sent map[string]struct{}
 
-	searcher   ivf.Searcher
-	probes     []probe
-	candidates []candidate
-	stored     run.Cursor
-}
-
-// probe is the search of one piece.
-type probe struct {
-	index *ivf.Index
-	scope ivf.Scope
-	// last is the worst candidate of the latest round, unless the piece has no more.
-	last      ivf.Candidate
-	exhausted bool
-}
-
-type candidate struct {
-	index   *ivf.Index
-	ordinal int
-	// bound is the best that its score can be.
-	bound float64
+	searcher ivf.Searcher
+	scopes   []ivf.Scope
+	stored   run.Cursor
 }
 
 // searchNearest sends the collector the rows that may be nearest: those that pieces propose, and any that no piece
@@ -72,7 +53,7 @@ func (rd *reader) searchNearest(r *Range, v *view, read *partition.Read) error {
 	if left > maxUncoveredBytes {
 		return cqlerr.New(cqlerr.Overloaded, "The vector index on %s of %s is still being built: try again later", s.column.Name, rd.table)
 	}
-	vectors := s.openProbes(&rd.sources)
+	vectors := s.openScopes(&rd.sources)
 	keys, kept, complete := rd.listFiltered(read, vectors)
 	if complete {
 		for _, key := range keys {
@@ -81,7 +62,7 @@ func (rd *reader) searchNearest(r *Range, v *view, read *partition.Read) error {
 		return nil
 	}
 	// A few spare candidates make up for those that rounding puts out of order.
-	depth := read.Nearest.Count + max(read.Nearest.Count/4, 4)
+	depth := read.Nearest.Count + max(read.Nearest.Count/4, 2)
 	if kept > 0 {
 		depth = max(depth, depth*vectors/kept)
 	}
@@ -110,32 +91,50 @@ func (s *vectorSearch) bound(read *partition.Read) {
 	}
 }
 
-// searchPieces asks each piece for its best, and then asks for more from those whose candidates were too often
-// deleted, changed or filtered out.
+// searchPieces asks the pieces for their best, and then for more if those were too often deleted, changed or
+// filtered out.
 func (rd *reader) searchPieces(firstDepth int) {
 	s := &rd.vectors
+	s.scopes = slices.DeleteFunc(s.scopes, rd.sendIfFew)
+	if len(s.scopes) == 0 {
+		return
+	}
 	s.searcher.Aim(s.query)
-	for depth := firstDepth; len(s.probes) > 0; depth *= 4 {
-		s.propose(depth)
-		for _, c := range s.candidates {
-			if c.bound < rd.collector.Threshold() {
-				break
+	for depth := firstDepth; ; depth *= 4 {
+		found := s.searcher.Search(s.scopes, depth)
+		for _, c := range found {
+			if c.Score+c.Margin >= rd.collector.Threshold() {
+				rd.sendNear(c.Index.Key(c.Ordinal))
 			}
-			rd.sendNear(c.index.Key(c.ordinal))
 		}
-		s.probes = slices.DeleteFunc(s.probes, func(p probe) bool {
-			// Among many that are equal but for rounding, one more round is enough.
-			if depth > firstDepth {
-				p.last.Margin = -p.last.Margin
-			}
-			return p.exhausted || p.last.Score+p.last.Margin <= rd.collector.Threshold()
-		})
+		if len(found) < depth {
+			return
+		}
+		last := found[depth-1]
+		// Among many that are equal but for rounding, one more round is enough.
+		if depth > firstDepth {
+			last.Margin = -last.Margin
+		}
+		if last.Score+last.Margin <= rd.collector.Threshold() {
+			return
+		}
 	}
 }
 
-// openProbes returns the number of vectors in their scopes.
-func (s *vectorSearch) openProbes(sources *sources) (vectors int) {
-	s.probes = s.probes[:0]
+// sendIfFew sends all the rows of a scope, such as a small partition, that is cheaper to read than to search.
+func (rd *reader) sendIfFew(scope ivf.Scope) (sent bool) {
+	if scope.To-scope.From > scope.Index.Vectors/vectorsPerRead {
+		return false
+	}
+	for ordinal := scope.From; ordinal < scope.To; ordinal++ {
+		rd.sendNear(scope.Index.Key(ordinal))
+	}
+	return true
+}
+
+// openScopes returns the number of vectors in them.
+func (s *vectorSearch) openScopes(sources *sources) (vectors int) {
+	s.scopes = s.scopes[:0]
 	for _, r := range sources.runs {
 		from := laterKey(s.from, r.Start())
 		for _, p := range sources.edition.Pieces {
@@ -143,8 +142,8 @@ func (s *vectorSearch) openProbes(sources *sources) (vectors int) {
 				continue
 			}
 			index := p.Index(sources.edition)
-			if scope := (ivf.Scope{From: index.Seek(from), To: index.Seek(s.to)}); scope.From < scope.To {
-				s.probes = append(s.probes, probe{index: index, scope: scope})
+			if scope := (ivf.Scope{Index: index, From: index.Seek(from), To: index.Seek(s.to)}); scope.From < scope.To {
+				s.scopes = append(s.scopes, scope)
 				vectors += scope.To - scope.From
 			}
 		}
@@ -157,28 +156,6 @@ func laterKey(a, b []byte) []byte {
 		return b
 	}
 	return a
-}
-
-// propose fills candidates with that many from each probe, best first.
-func (s *vectorSearch) propose(depth int) {
-	s.candidates = s.candidates[:0]
-	for i := range s.probes {
-		p := &s.probes[i]
-		if p.exhausted = p.scope.To-p.scope.From <= p.index.Vectors/vectorsPerRead; p.exhausted { // a small partition
-			for ordinal := p.scope.From; ordinal < p.scope.To; ordinal++ {
-				s.candidates = append(s.candidates, candidate{p.index, ordinal, math.Inf(1)})
-			}
-			continue
-		}
-		found := s.searcher.Search(p.index, p.scope, depth)
-		if p.exhausted = len(found) < depth || depth >= p.scope.To-p.scope.From; !p.exhausted {
-			p.last = found[depth-1]
-		}
-		for _, c := range found {
-			s.candidates = append(s.candidates, candidate{p.index, c.Ordinal, c.Score + c.Margin})
-		}
-	}
-	slices.SortFunc(s.candidates, func(a, b candidate) int { return cmp.Compare(b.bound, a.bound) })
 }
 
 func (s *vectorSearch) uncoveredBytes(sources *sources) (sum int64) {

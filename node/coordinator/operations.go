@@ -39,6 +39,8 @@ func (c *Coordinator) readFrom(to *route, read *partition.Read, done func(partit
 		// With one replica declared, ONE is consistent in Cassandra, and applications rely on that.
 		table := c.config.Schema().TableByID(read.Table.ID)
 		r.op, r.mayBeStale = link.ReadAtFollower, table != nil && table.Replicas > 1
+		// A search by vector reads much of an index, which then needs to be in only one node's caches.
+		r.prefersLeader = read.Nearest != nil && read.Key == nil
 	}
 	c.attempt(r)
 }

@@ -40,6 +40,8 @@ type request struct {
 	unknown bool
 	// mayBeStale allows a follower read to fall back on link.ReadStale.
 	mayBeStale bool
+	// prefersLeader sends a follower read to the leader, if one is known.
+	prefersLeader bool
 	// notAfter, unless zero, is a deadline that the client chose, and that therefore never moves.
 	notAfter partition.Micros
 
@@ -98,7 +100,7 @@ func (c *Coordinator) choose(r *request) (raftgroup.NodeID, link.Op) {
 			return c.config.Self, link.ReadStale
 		}
 		return c.guess(r.route), link.ReadStale
-	case local && r.attempts == 0:
+	case local && r.attempts == 0 && (!r.prefersLeader || c.leader(r.route) == ""):
 		return c.config.Self, r.op
 	}
 	return c.leader(r.route), r.op

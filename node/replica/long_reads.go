@@ -2,6 +2,7 @@ package replica
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 )
 
@@ -13,6 +14,10 @@ type readQueue struct {
 	waiting []*task
 	runners int
 }
+
+// A runner takes up to this many reads of one range in a row, if they are near the front. All but the first then find
+// the range's indexes in the processor's cache.
+const maxStreak, maxPassedOver = 16, 128
 
 var (
 	longReads      readQueue
@@ -28,20 +33,28 @@ func (q *readQueue) add(t *task) {
 	}
 	q.runners++
 	go func() {
-		for ; t != nil; t = q.next() {
+		for streak := 0; t != nil; {
+			last := t.replica
 			t.runRead()
+			t, streak = q.next(last, streak)
 		}
 	}()
 }
 
-// next returns a runner's next read, or ends it.
-func (q *readQueue) next() (t *task) {
+// next returns a runner's next read, or ends it. streak counts the reads that it has taken out of turn.
+func (q *readQueue) next(last *Replica, streak int) (*task, int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) == 0 {
 		q.runners--
-		return nil
+		return nil, 0
 	}
-	t, q.waiting[0], q.waiting = q.waiting[0], nil, q.waiting[1:]
-	return t
+	i := slices.IndexFunc(q.waiting[:min(len(q.waiting), maxPassedOver)], func(t *task) bool { return t.replica == last })
+	if streak++; i <= 0 || streak > maxStreak {
+		i, streak = 0, 0
+	}
+	t := q.waiting[i]
+	copy(q.waiting[1:], q.waiting[:i])
+	q.waiting[0], q.waiting = nil, q.waiting[1:]
+	return t, streak
 }

@@ -20,7 +20,8 @@ type Vectors = iter.Seq2[[]byte, []float32]
 // Build returns an index of count vectors. It reads them three times, so that it needs to hold
 // only a sample.
 func Build(dimensions, count int, vectors Vectors) (Layout, []byte) {
-	layout := Layout{Dimensions: dimensions, Vectors: count, Lists: int(math.Sqrt(float64(count)))}
+	// Half of the usual number of lists, as a centroid costs a search as much as fifty vectors do.
+	layout := Layout{Dimensions: dimensions, Vectors: count, Lists: int(math.Ceil(math.Sqrt(float64(count)) / 2))}
 	random := rand.New(rand.NewPCG(uint64(count), uint64(dimensions)))
 	places := random.Perm(count)
 	samples := make([][]float32, min(count, layout.Lists*samplesPerCentroid))
@@ -60,17 +61,16 @@ func (x *Index) assign(vectors Vectors) (homes []int) {
 func (x *Index) fill(homes []int, vectors Vectors) {
 	for i := range x.Lists {
 		rotate(x.centroids.at(i))
+		f32.AddScaled(x.centre, 1/float32(x.Lists), x.centroids.at(i))
 	}
-	var difference coder
-	difference.resize(x.Dimensions)
+	difference := make([]float32, x.Dimensions)
 	filled := make([]int, x.Lists)
 	ordinal, keysEnd := 0, 0
 	for key, v := range vectors {
 		home := homes[ordinal]
 		l, _ := x.uncheckedList(home)
-		x.subtract(difference.elements, v, home)
-		difference.encode()
-		l.put(filled[home], ordinal, &difference)
+		x.subtract(difference, v, home)
+		l.put(filled[home], ordinal, difference, x.centre)
 		keysEnd += copy(x.keys[keysEnd:], key)
 		putRecord(x.keyRecords, ordinal, keysEnd, run.Checksum(key))
 		filled[home]++

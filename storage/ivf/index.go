@@ -18,9 +18,9 @@ import (
 
 // Layout describes the bytes of an index, format 1. Numbers are little-endian.
 //
-//	| centroid ... | record of each list ... | sketch of each list ... | code ... | record of each key ... | key ... |
-//	|---------------- head ------------------|
-//	centroid:       | element, rotated: float32 ... |
+//	| centre | centroid ... | record of each list ... | sketch of each list ... | code ... | record of each key ... | key ... |
+//	|--------------------- head ----------------------|
+//	centroid:       | element, rotated: float32 ... |     the centre is the mean of them
 //	record of list: | end of its sketch and codes, counted in vectors: 4 | checksum of both: 4 |
 //	sketch:         | entry of each vector: 16 ... | its first 128 signs: 16 ... | its next 128 ... |
 //	code:           | difference from the centroid, in steps: int8 ... |
@@ -42,11 +42,12 @@ func VectorBytes(dimensions int, key []byte) int {
 	return sketchBytes(dimensions) + dimensions + recordBytes + len(key)
 }
 
-func (l Layout) headBytes() int { return l.Lists * (4*l.Dimensions + recordBytes) }
+func (l Layout) headBytes() int { return 4*l.Dimensions + l.Lists*(4*l.Dimensions+recordBytes) }
 
 // Index is an inverted file. It is safe for concurrent use.
 type Index struct {
 	Layout
+	centre                                         []float32
 	centroids                                      centroids
 	listRecords, sketches, codes, keyRecords, keys []byte
 	// checked says which lists have passed their checksum. Checking on every use would double the cost of a search.
@@ -67,6 +68,7 @@ func cut(layout Layout, data []byte) *Index {
 		return part
 	}
 	x := &Index{Layout: layout, checked: make([]atomic.Bool, layout.Lists)}
+	x.centre = viewAs[float32](take(4 * x.Dimensions))
 	x.centroids = centroids{viewAs[float32](take(4 * x.Lists * x.Dimensions)), x.Dimensions}
 	x.listRecords, x.sketches = take(x.Lists*recordBytes), take(x.Vectors*sketchBytes(x.Dimensions))
 	x.codes, x.keyRecords = take(x.Vectors*x.Dimensions), take(x.Vectors*recordBytes)

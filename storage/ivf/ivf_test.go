@@ -71,7 +71,7 @@ func TestRecallAndMargins(t *testing.T) {
 				}
 				least := slices.SortedFunc(slices.Values(scores), func(a, b float64) int { return cmp.Compare(b, a) })[wanted-1]
 				searcher.Aim(query)
-				for _, c := range searcher.Search(index, Scope{To: rows}, proposed) {
+				for _, c := range searcher.Search([]Scope{{index, 0, rows}}, proposed) {
 					if scores[c.Ordinal] >= least {
 						hits++
 					}
@@ -92,7 +92,7 @@ func TestSearchFindsAllOfASmallScope(t *testing.T) {
 	var ordinals []int
 	var searcher Searcher
 	searcher.Aim(newQuery(vectors[0], schema.Cosine))
-	for _, c := range searcher.Search(build(vectors, schema.Cosine), Scope{From: 70, To: 74}, 5) {
+	for _, c := range searcher.Search([]Scope{{build(vectors, schema.Cosine), 70, 74}}, 5) {
 		ordinals = append(ordinals, c.Ordinal)
 	}
 	if slices.Sort(ordinals); !slices.Equal(ordinals, []int{70, 71, 72, 73}) {
@@ -124,7 +124,7 @@ func BenchmarkIndex(b *testing.B) {
 			var searcher Searcher
 			for i := 0; b.Loop(); i++ {
 				searcher.Aim(&vector.Query{Similarity: schema.Cosine, Elements: vectors[rows+i%queries]})
-				searcher.Search(index, Scope{To: rows}, 16)
+				searcher.Search([]Scope{{index, 0, rows}}, 16)
 			}
 		})
 	}

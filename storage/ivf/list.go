@@ -2,8 +2,10 @@ package ivf
 
 import (
 	"fmt"
+	"math"
 	"unsafe"
 
+	"github.com/tphakala/simd/f32"
 	"github.com/tphakala/simd/i8"
 
 	"flotilla/storage/run"
@@ -14,8 +16,8 @@ type entry struct {
 	ordinal uint32
 	// step is what 1 stands for in the code.
 	step float32
-	// halfSquare is |d|²/2.
-	halfSquare float32
+	// bias is the part of a distance that does not depend on the query: see Searcher.
+	bias float32
 	// signScale is |d|²/Σ|dᵢ|, which turns a dot product with the signs into an unbiased guess at one with d.
 	signScale float32
 }
@@ -27,10 +29,10 @@ func sketchBytes(dimensions int) int { return entryBytes + groupBytes*signGroups
 
 // list is the vectors around one centroid.
 type list struct {
+	centroid        []float32
 	sketches, codes []byte
 	entries         []entry // in sketches, and so are signs
 	signs           []signGroup
-	dimensions      int
 }
 
 func (x *Index) uncheckedList(i int) (l list, checksum uint32) {
@@ -39,7 +41,7 @@ func (x *Index) uncheckedList(i int) (l list, checksum uint32) {
 		panic(run.Damage("the head of a vector index has changed"))
 	}
 	size := sketchBytes(x.Dimensions)
-	l = list{sketches: x.sketches[start*size : end*size], codes: x.codes[start*x.Dimensions : end*x.Dimensions], dimensions: x.Dimensions}
+	l = list{centroid: x.centroids.at(i), sketches: x.sketches[start*size : end*size], codes: x.codes[start*x.Dimensions : end*x.Dimensions]}
 	l.entries, l.signs = viewAs[entry](l.sketches)[:end-start], viewAs[signGroup](l.sketches[(end-start)*entryBytes:])
 	return l, checksum
 }
@@ -60,16 +62,21 @@ func (l *list) checksum() uint32 { return run.Checksum(l.sketches) ^ run.Checksu
 // group returns one group of signs of each vector.
 func (l *list) group(i int) []signGroup { return l.signs[i*len(l.entries):][:len(l.entries)] }
 
-func (l *list) code(i int) []int8 { return viewAs[int8](l.codes[i*l.dimensions:][:l.dimensions]) }
+func (l *list) code(i int) []int8 { return viewAs[int8](l.codes[i*len(l.centroid):][:len(l.centroid)]) }
 
-func (l *list) put(i, ordinal int, difference *coder) {
-	e := &l.entries[i]
-	*e = entry{ordinal: uint32(ordinal), step: difference.step, halfSquare: difference.square / 2}
-	if sum := i8.SumAbs(difference.code); sum > 0 {
-		e.signScale = difference.square / (difference.step * float32(sum))
+// put stores a vector's difference from the centroid.
+func (l *list) put(i, ordinal int, difference, centre []float32) {
+	const leastNormal = 0x1p-126
+	square, e := f32.SumOfSquares(difference), &l.entries[i]
+	*e = entry{ordinal: uint32(ordinal), step: max(f32.MaxAbs(difference)/math.MaxInt8, leastNormal), bias: square / 2}
+	for at, element := range difference {
+		e.bias += (l.centroid[at] - centre[at]) * element
 	}
-	for group := range difference.planes {
-		l.group(group)[i] = difference.planes[group].high
+	i8.Quantize(l.code(i), difference, e.step, 0)
+	if sum := i8.SumAbs(l.code(i)); sum > 0 {
+		e.signScale = square / (e.step * float32(sum))
 	}
-	copy(l.code(i), difference.code)
+	for group := range signGroups(len(difference)) {
+		l.group(group)[i], _ = signsOf(difference, group, 0)
+	}
 }

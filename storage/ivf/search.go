@@ -13,192 +13,191 @@ import (
 )
 
 // A search reads lists from the nearest centroid on. No fixed number suits all data, so it stops once it has read
-// patience times as many as when it last found one of the nearest vectors, and a few more. On data without clusters
-// it thus reads them all.
+// patience times as many as when it last found one of the nearest vectors, and a few more for each index. On data
+// without clusters it thus reads them all.
 const (
-	patience   = 2
+	patience   = 3
 	extraLists = 3
 )
 
 const (
-	// An estimate's margin is this many standard deviations of what rounding to whole steps does to it.
+	// A score's margin is this many standard deviations of what rounding to whole steps does to it.
 	marginDeviations = 3
-	// A guess from signs errs by about 0.7·signScale·|target|. A vector is passed over when it falls short by more than
-	// one and a half times that.
-	signSlack = 1.5 * 0.7
 	// rounding bounds the relative error of a few operations on float32.
 	rounding = 1e-6
 )
 
 // Candidate is a vector that may be near a query.
 type Candidate struct {
+	Index   *Index
 	Ordinal int
 	// Score estimates vector.Query.Score, and is almost always within Margin of it.
 	Score, Margin float64
 }
 
-// Scope is the vectors that a search considers: those with ordinals in [From, To).
-type Scope struct{ From, To int }
+// Scope is some of an index's vectors: those with ordinals in [From, To).
+type Scope struct {
+	Index    *Index
+	From, To int
+}
 
-func (s Scope) has(ordinal uint32) bool { return s.From <= int(ordinal) && int(ordinal) < s.To }
+func (s *Scope) has(ordinal uint32) bool { return s.From <= int(ordinal) && int(ordinal) < s.To }
 
 // Searcher searches indexes for one query at a time. Its zero value is ready for Aim.
 //
-// For a vector c+d with centroid c, the score is one of
+// For a vector c+d with centroid c, in an index whose centre is m, the score is one of
 //
-//	q·(c+d)       =  q·c       + q·d
-//	-|q-(c+d)|²/2 = -|q-c|²/2  + (q-c)·d - |d|²/2
+//	q·(c+d)       =  q·c      + q·d
+//	-|q-(c+d)|²/2 = -|q-c|²/2 + (q-m)·d - ((c-m)·d + |d|²/2)
 //
-// So it takes one dot product, of d with a target that is the same for the whole list.
+// The first term is the list's base and the last the entry's bias. So a guess takes one dot product, of d's signs
+// with a target that is the same for the whole index. Only the best guesses are then scored from their codes.
 type Searcher struct {
 	similarity schema.Similarity
 	query      []float32 // rotated
-	// lengthWeight is 1 if the score has the term in |d|², and otherwise 0.
-	lengthWeight float32
 
-	best  worstFirst
-	count int
-	lists []rankedList
+	scopes  []Scope
+	targets []target // one for each scope
+	lists   []rankedList
 
-	// The list in hand: the score's first term, and the entries that may be among the best.
-	target  coder
-	base    float32
-	entries []*entry
-	codes   [][]int8
-	sums    []int32
+	survivors []survivor
+	guesses   []guess
+	best      worstFirst
+
+	difference, decoded []float32
 }
 
 type rankedList struct {
-	list     int
-	distance float32
+	base        float32
+	scope, list int32
+}
+
+// guess is an entry that did not seem to be among the best, but whose score may be as high as bound. Most are ruled
+// out by the end of the search, and are never scored.
+type guess struct {
+	bound    float32
+	rank, at int32
 }
 
 // Aim sets the query of the searches that follow.
 func (s *Searcher) Aim(query *vector.Query) {
-	s.similarity, s.query, s.lengthWeight = query.Similarity, append(s.query[:0], query.Elements...), 1
+	s.similarity, s.query = query.Similarity, append(s.query[:0], query.Elements...)
 	rotate(s.query)
-	if s.target.resize(len(s.query)); s.similarity == schema.DotProduct {
-		s.lengthWeight = 0
-		copy(s.target.elements, s.query)
-		s.target.encode()
-	}
+	s.difference, s.decoded = append(s.difference[:0], s.query...), append(s.decoded[:0], s.query...)
 }
 
-// Search returns the count vectors that seem nearest, best first. Fewer means that there are no more. The result is
-// valid until the next call.
-func (s *Searcher) Search(x *Index, scope Scope, count int) []Candidate {
-	s.best, s.count = s.best[:0], count
-	s.rankLists(x)
-	gainedAt := 0
-	for read, next := range s.lists {
-		if len(s.best) == count && read >= patience*gainedAt+extraLists {
+// Search returns the count vectors of all the scopes that seem nearest, best first. Fewer means that there are no more.
+// The result is valid until the next call.
+func (s *Searcher) Search(scopes []Scope, count int) []Candidate {
+	s.scopes, s.guesses = scopes, s.guesses[:0]
+	s.best.reset(count)
+	s.rankLists()
+	for rank, gainedAt := 0, 0; rank < len(s.lists) && (!s.best.full() || rank < patience*gainedAt+extraLists*len(scopes)); rank++ {
+		if s.searchList(rank) {
+			gainedAt = rank + 1
+		}
+	}
+	s.guesses = slices.DeleteFunc(s.guesses, func(g guess) bool { return float64(g.bound) < s.best.least() })
+	slices.SortFunc(s.guesses, func(a, b guess) int { return cmp.Compare(b.bound, a.bound) })
+	for _, g := range s.guesses {
+		if float64(g.bound) < s.best.least() {
 			break
 		}
-		l := x.list(next.list)
-		if s.sift(&l, x.centroids.at(next.list), scope); s.score() {
-			gainedAt = read + 1
-		}
+		x, l := s.listAt(int(g.rank))
+		s.best.offer(s.score(x, &l, int(g.at)))
 	}
-	slices.SortFunc(s.best, func(a, b Candidate) int { return cmp.Compare(b.Score, a.Score) })
-	return s.best
+	s.scopes = nil
+	slices.SortFunc(s.best.items, func(a, b Candidate) int { return cmp.Compare(b.Score, a.Score) })
+	return s.best.items
 }
 
-func (s *Searcher) rankLists(x *Index) {
-	s.lists = s.lists[:0]
-	for i := range x.Lists {
-		if centroid := x.centroids.at(i); s.similarity == schema.DotProduct {
-			s.lists = append(s.lists, rankedList{i, -f32.DotProduct(centroid, s.query)})
+// rankLists also sets the targets.
+func (s *Searcher) rankLists() {
+	s.lists, s.targets = s.lists[:0], slices.Grow(s.targets[:0], len(s.scopes))[:len(s.scopes)]
+	for scope := range s.scopes {
+		x := s.scopes[scope].Index
+		if s.similarity == schema.DotProduct {
+			s.targets[scope].encode(s.query, 0)
 		} else {
-			s.lists = append(s.lists, rankedList{i, f32.EuclideanDistance(centroid, s.query)})
+			f32.Sub(s.difference, s.query, x.centre)
+			s.targets[scope].encode(s.difference, 1)
+		}
+		for i := range x.Lists {
+			next := rankedList{scope: int32(scope), list: int32(i)}
+			if centroid := x.centroids.at(i); s.similarity == schema.DotProduct {
+				next.base = f32.DotProduct(centroid, s.query)
+			} else {
+				distance := f32.EuclideanDistance(centroid, s.query)
+				next.base = -distance * distance / 2
+			}
+			s.lists = append(s.lists, next)
 		}
 	}
-	slices.SortFunc(s.lists, func(a, b rankedList) int { return cmp.Compare(a.distance, b.distance) })
+	slices.SortFunc(s.lists, func(a, b rankedList) int { return cmp.Compare(b.base, a.base) })
 }
 
-// enter sets the target and the base.
-func (s *Searcher) enter(centroid []float32) {
-	if s.similarity == schema.DotProduct {
-		s.base = f32.DotProduct(centroid, s.query)
-		return
-	}
-	f32.Sub(s.target.elements, s.query, centroid)
-	s.target.encode()
-	s.base = -s.target.square / 2
+func (s *Searcher) listAt(rank int) (*Index, list) {
+	x := s.scopes[s.lists[rank].scope].Index
+	return x, x.list(int(s.lists[rank].list))
 }
 
-// sift notes the entries of a list that are in scope, and that their signs do not rule out.
-func (s *Searcher) sift(l *list, centroid []float32, scope Scope) {
-	s.entries, s.codes = s.entries[:0], s.codes[:0]
-	if !slices.ContainsFunc(l.entries, func(e entry) bool { return scope.has(e.ordinal) }) {
-		return
+// searchList reports whether it found any of the best so far.
+func (s *Searcher) searchList(rank int) (gained bool) {
+	ranked := s.lists[rank]
+	scope, target := &s.scopes[ranked.scope], &s.targets[ranked.scope]
+	x, l := s.listAt(rank)
+	if !s.signsTell(target, ranked.base) {
+		for at := range l.entries {
+			gained = scope.has(l.entries[at].ordinal) && s.best.offer(s.score(x, &l, at)) || gained
+		}
+		return gained
 	}
-	s.enter(centroid)
-	needed, disagreements := float32(math.Inf(-1)), s.zeros(len(l.entries))
-	if len(s.best) == s.count && len(s.target.planes) > 0 {
-		needed = float32(s.best[0].Score) - s.base
-		for group := range s.target.planes {
-			addDisagreements(disagreements, &s.target.planes[group], l.group(group))
-		}
+	last := &target.sieves[len(target.sieves)-1]
+	s.survivors = target.sift(s.survivors, &l, float32(s.best.least())-ranked.base)
+	if !s.best.full() { // all have survived, and the likeliest will spare the others their scoring
+		slices.SortFunc(s.survivors, func(a, b survivor) int { return cmp.Compare(a.disagreements, b.disagreements) })
 	}
-	// The target's dot product with the signs, taken as ±1, is about perBit·(1½·dimensions - disagreements).
-	perBit, lengthWeight := levelGain*s.target.deviation, s.lengthWeight
-	most := 1.5*perBit*float32(l.dimensions) + signSlack*float32(math.Sqrt(float64(s.target.square)))
-	for i := range l.entries {
-		if e := &l.entries[i]; e.signScale*(most-perBit*float32(disagreements[i]))-lengthWeight*e.halfSquare >= needed && scope.has(e.ordinal) {
-			s.entries, s.codes = append(s.entries, e), append(s.codes, l.code(i))
+	for _, v := range s.survivors {
+		e := &l.entries[v.at]
+		switch bound := ranked.base + last.bound(e, v.disagreements); {
+		case !scope.has(e.ordinal):
+		case float64(bound-e.signScale*last.slack) > s.best.least():
+			gained = s.best.offer(s.score(x, &l, int(v.at))) || gained
+		default:
+			s.guesses = append(s.guesses, guess{bound, int32(rank), v.at})
 		}
-	}
-}
-
-// zeros returns scratch space, which the next call reuses.
-func (s *Searcher) zeros(n int) []int32 {
-	s.sums = append(s.sums[:0], make([]int32, n)...)
-	return s.sums
-}
-
-// score estimates the sifted entries from their codes, and reports whether any is among the best so far.
-func (s *Searcher) score() (gained bool) {
-	products := s.zeros(len(s.codes))
-	i8.DotProductBatch(products, s.codes, s.target.code)
-	base, targetStep := float64(s.base), float64(s.target.step)
-	for i, e := range s.entries {
-		step := float64(e.step)
-		score := base + targetStep*step*float64(products[i]) - float64(s.lengthWeight*e.halfSquare)
-		if len(s.best) == s.count && score <= s.best[0].Score {
-			continue
-		}
-		// Rounding to a step errs evenly within it, which has a variance of a twelfth of its square.
-		variance := (step*step*float64(s.target.square) + targetStep*targetStep*2*float64(e.halfSquare)) / 12
-		margin := marginDeviations*math.Sqrt(variance) + rounding*math.Abs(base)
-		if s.similarity == schema.Cosine {
-			margin += rounding // scaling to length 1 rounds too
-		}
-		s.best.add(Candidate{int(e.ordinal), score, margin}, s.count)
-		gained = true
 	}
 	return gained
 }
 
-// worstFirst is a heap once it is full.
-type worstFirst []Candidate
+// signsTell reports whether a list is worth sifting. A guess errs by the target's length, so in a tight cluster far
+// from the centre it says nothing of which vectors are nearest.
+func (s *Searcher) signsTell(t *target, base float32) bool {
+	const mostSquareRatio = 8
+	return len(t.sieves) > 0 && (s.similarity == schema.DotProduct || t.square <= mostSquareRatio*-2*base)
+}
 
-// add takes the place of the worst, if there is no room.
-func (h *worstFirst) add(c Candidate, capacity int) {
-	if len(*h) < capacity {
-		if *h = append(*h, c); len(*h) == capacity {
-			slices.SortFunc(*h, func(a, b Candidate) int { return cmp.Compare(a.Score, b.Score) })
-		}
-		return
+// score estimates an entry's score from its code.
+func (s *Searcher) score(x *Index, l *list, at int) Candidate {
+	e := &l.entries[at]
+	i8.Dequantize(s.decoded, l.code(at), e.step, 0)
+	c := Candidate{Index: x, Ordinal: int(e.ordinal)}
+	// The rounding of the code counts in the score by its dot product with a vector of this length.
+	var lever float64
+	if s.similarity == schema.DotProduct {
+		base := float64(f32.DotProduct(l.centroid, s.query))
+		c.Score, c.Margin = base+float64(f32.DotProduct(s.decoded, s.query)), rounding*math.Abs(base)
+		lever = math.Sqrt(float64(f32.SumOfSquares(s.query)))
+	} else {
+		f32.Sub(s.difference, s.query, l.centroid)
+		lever = float64(f32.EuclideanDistance(s.difference, s.decoded))
+		// The rounding's own length is in that distance too.
+		own := float64(e.step) * float64(e.step) * float64(len(s.query)) / 12
+		c.Score, c.Margin = -lever*lever/2, rounding*lever*lever+own
 	}
-	heap, at := *h, 0
-	for child := 1; child < len(heap); at, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1].Score < heap[child].Score {
-			child++
-		}
-		if c.Score <= heap[child].Score {
-			break
-		}
-		heap[at] = heap[child]
+	// Rounding to a step errs evenly within it, which has a variance of a twelfth of its square.
+	if c.Margin += marginDeviations * float64(e.step) * lever / math.Sqrt(12); s.similarity == schema.Cosine {
+		c.Margin += rounding // scaling to length 1 rounds too
 	}
-	heap[at] = c
+	return c
 }

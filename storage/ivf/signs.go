@@ -1,10 +1,9 @@
 package ivf
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
-	"unsafe"
+	"slices"
 )
 
 // The signs of a difference's elements, one bit each, tell roughly how it lies to a target (Gao and Long, RaBitQ,
@@ -67,33 +66,18 @@ func butterfly(a, b []float32, scale float32) {
 	}
 }
 
-// planes holds the two highest bits of a group of bytes, each raised by 128. The first is their signs.
-type planes struct{ high, low signGroup }
-
-// slice fills dst from bytes that are padded to its size with the lowest value, whose bits are all zero.
-func slice(dst []planes, code []int8) {
-	data := unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(code))), groupElements*len(dst))
-	// The product gathers the lowest bit of each byte in the highest byte.
-	const lowest, gather = 0x0101010101010101, 0x0102040810204080
-	for word := range 2 * len(dst) {
-		var high, low uint64
-		for at := 56; at >= 0; at -= 8 {
-			eight := binary.LittleEndian.Uint64(data[64*word+at:]) ^ lowest<<7
-			high, low = high<<8|eight>>7&lowest*gather>>56, low<<8|eight>>6&lowest*gather>>56
+// signsOf returns which of a group's elements are negative, and which are larger in size than a level.
+func signsOf(v []float32, group int, level float32) (negative, larger signGroup) {
+	v = v[group*groupElements : min(len(v), (group+1)*groupElements)]
+	for word := 0; len(v) > 0; word++ {
+		var signs, above uint64
+		part := v[:min(len(v), 64)]
+		for _, element := range slices.Backward(part) {
+			// The bits of floats that are not negative are in the order of their values.
+			raw := math.Float32bits(element)
+			signs, above = signs<<1|uint64(raw>>31), above<<1|uint64((math.Float32bits(level)-raw&^(1<<31))>>31)
 		}
-		dst[word/2].high[word%2], dst[word/2].low[word%2] = high, low
+		negative[word], larger[word], v = signs, above, v[len(part):]
 	}
-}
-
-// addDisagreements weighs the bits in which a target's planes differ from each vector's signs. Most of a search is
-// spent here. Inlined, it would spill its caller's registers around each bit count.
-//
-//go:noinline
-func addDisagreements(sums []int32, target *planes, signs []signGroup) {
-	signs = signs[:len(sums)]
-	for i := range signs {
-		a, b := signs[i][0], signs[i][1]
-		sums[i] += int32(2*(bits.OnesCount64(target.high[0]^a)+bits.OnesCount64(target.high[1]^b)) +
-			bits.OnesCount64(target.low[0]^a) + bits.OnesCount64(target.low[1]^b))
-	}
+	return negative, larger
 }
