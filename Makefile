@@ -12,7 +12,7 @@ PYTHON ?= python3
 DATA ?= .data
 
 .PHONY: build run test test-clients fixture lint generate differential jepsen jepsen-mutants import fuzz clean
-.PHONY: bench bench-all bench-shapes bench-memory bench-ttl bench-crash bench-join bench-chart
+.PHONY: bench bench-all bench-shapes bench-memory bench-ttl bench-growth bench-join bench-chart
 .PHONY: bench-vectors bench-views bench-indexes bench-ranges stress rolling-restart bench-backup
 
 build:
@@ -76,8 +76,9 @@ bench-memory: build
 bench-ttl: build
 	$(BENCH) -mode disk -workloads ttl -rate 5000 -duration 4m
 
-bench-crash: build
-	$(BENCH) -mode crash -workloads write -scale 22000000
+bench-growth: build
+	$(BENCH) -workloads write -scale 22000000
+	$(BENCH) -workloads ticks -scale 2000000
 
 # How long a fourth node takes to get its share of 2 GiB.
 bench-join: build

@@ -32,7 +32,7 @@ type side struct {
 type measurement struct {
 	load.Result
 	serverCPU, clientCPU time.Duration // for each operation
-	memoryBytes          int64         // for each node
+	memoryBytes          int64         // at its peak, on the fullest node
 }
 
 // connect starts over with an empty keyspace.
@@ -199,9 +199,9 @@ func takeTurns(ctx context.Context, sides []*side, workload load.Workload, s set
 func (s *side) measure(ctx context.Context, workload load.Workload, pace load.Pace, sides []*side) (measurement, error) {
 	client := processes{os.Getpid()}
 	for try := 0; ; try++ {
-		serverCPU, clientBefore := s.nodes.startServerClock(), client.cpu()
+		serverCPU, clientBefore, peakMemory := s.nodes.startServerClock(), client.cpu(), s.nodes.watchMemory()
 		result, err := s.client.Run(ctx, workload, pace)
-		m := measurement{Result: result, clientCPU: client.cpu() - clientBefore, memoryBytes: s.nodes.meanMemoryBytes()}
+		m := measurement{Result: result, clientCPU: client.cpu() - clientBefore, memoryBytes: peakMemory()}
 		if err != nil && (try == s.retries || errors.Is(err, load.ErrWrongAnswer)) {
 			return m, err
 		}
@@ -241,14 +241,16 @@ func awaitIdle(ctx context.Context, sides []*side) error {
 	return fmt.Errorf("the servers are still busy %v after a run: is another client using them?", patience)
 }
 
-// median takes each figure on its own.
+// median takes each figure on its own, and the highest of memory.
 func median(runs []measurement) measurement {
 	m := medianBy(runs, measurement.PerSecond)
 	m.P50 = medianBy(runs, func(m measurement) time.Duration { return m.P50 }).P50
 	m.P99 = medianBy(runs, func(m measurement) time.Duration { return m.P99 }).P99
 	m.serverCPU = medianBy(runs, func(m measurement) time.Duration { return m.serverCPU }).serverCPU
 	m.clientCPU = medianBy(runs, func(m measurement) time.Duration { return m.clientCPU }).clientCPU
-	m.memoryBytes = medianBy(runs, func(m measurement) int64 { return m.memoryBytes }).memoryBytes
+	for _, run := range runs {
+		m.memoryBytes = max(m.memoryBytes, run.memoryBytes)
+	}
 	return m
 }
 

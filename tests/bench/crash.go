@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -11,49 +10,33 @@ import (
 	"flotilla/cmd/flotilla/load"
 )
 
-// measureCrash kills a node after each run of the first workload, with its buffers as full as the run left them,
-// and times its restart.
-func measureCrash(ctx context.Context, s settings) error {
-	dev, err := startDev(ctx, s)
-	if err != nil {
-		return err
-	}
-	defer dev.stop()
-	if err := dev.connect(ctx, s); err != nil {
-		return err
-	}
-	workload := s.workloads[0]
-	if s.scaleRows > 0 {
-		log.Printf("%s: loading %s rows", workload.Name, load.FormatCount(s.scaleRows))
-		if _, err := dev.client.Run(ctx, workload, load.Pace{InFlight: s.pace.InFlight, Operations: s.scaleRows}); err != nil {
-			return err
-		}
-	}
-	fmt.Println("| Range files | Other files | From its start to `ready` | To its first read at ONE |\n|--:|--:|--:|--:|")
+// timeRestarts kills a node after each run of a workload, with its buffers as full as the run left them. It returns a
+// line of a table for each restart.
+func (d *devCluster) timeRestarts(ctx context.Context, s settings, workload load.Workload) (lines []string, _ error) {
 	for run := range s.runs {
-		victim := run % len(dev.addresses)
-		if _, err := dev.client.Run(ctx, workload, s.pace); err != nil {
-			return err
+		victim := run % len(d.addresses)
+		if _, err := d.client.Run(ctx, workload, s.pace); err != nil {
+			return nil, err
 		}
-		dev.kill(victim)
-		held, began := diskUseOf(dev.dataFolder(victim)), time.Now()
-		if err := dev.launch(victim)(ctx); err != nil {
-			return err
+		d.kill(victim)
+		held, began := diskUseOf(d.dataFolder(victim)), time.Now()
+		if err := d.launch(victim)(ctx); err != nil {
+			return nil, err
 		}
 		ready := time.Since(began)
-		if err := readThrough(dev.addresses[victim], s.keyspace+"."+workload.Table()); err != nil {
-			return err
+		if err := readThrough(d.addresses[victim], s.keyspace+"."+workload.Table()); err != nil {
+			return nil, err
 		}
-		fmt.Printf("| %s | %s | %s | %s |\n", formatMemory(held.rangeBytes), formatMemory(held.otherBytes),
-			load.FormatTime(ready), load.FormatTime(time.Since(began)))
-		if _, err := dev.client.Verify(workload); err != nil {
-			return err
+		lines = append(lines, fmt.Sprintf("| %s | %s | %s | %s | %s |", workload.Name, formatMemory(held.rangeBytes), formatMemory(held.otherBytes),
+			load.FormatTime(ready), load.FormatTime(time.Since(began))))
+		if _, err := d.client.Verify(workload); err != nil {
+			return nil, err
 		}
-		if err := awaitIdle(ctx, []*side{dev.side}); err != nil {
-			return err
+		if err := awaitIdle(ctx, []*side{d.side}); err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return lines, nil
 }
 
 func readThrough(address, table string) error {

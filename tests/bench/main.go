@@ -49,7 +49,7 @@ type location struct{ addresses, pids string }
 const headline = "write,ticks,read,mixed,slice,lwt,counter,batch,read-one,write-one,contended-lwt,queue"
 
 // modes holds those that run alone. Package stress has the others.
-var modes = map[string]func(context.Context, settings) error{"crash": measureCrash, "disk": measureDisk, "join": measureJoin, "chart": printChart}
+var modes = map[string]func(context.Context, settings) error{"disk": measureDisk, "join": measureJoin, "chart": printChart}
 
 func main() {
 	log.SetFlags(log.Ltime)
@@ -87,11 +87,11 @@ func parseFlags() (s settings, err error) {
 	flag.StringVar(&s.cassandraData, "cassandra-data", "", "the `folder` of one Cassandra node's keyspaces, for -mode disk")
 	flag.DurationVar(&s.warmUp, "warm-up", 0, "how long to run the workloads on Cassandra first; a new one needs 10m")
 	flag.StringVar(&s.only, "only", "", "run one side: flotilla or cassandra")
-	flag.Int64Var(&s.scaleRows, "scale", 0, "instead, load this many `rows` into Flotilla, and show their cost in disk and throughput")
+	flag.Int64Var(&s.scaleRows, "scale", 0, "instead, load this many `rows` into Flotilla, and show their cost in disk, throughput and restarts")
 	flag.BoolVar(&s.login, "login", false, "make Flotilla require a login; with no -cassandra, an open Flotilla on the next three addresses is the other side")
 	flag.BoolVar(&s.tls, "tls", false, "likewise for TLS, to clients and between nodes")
 	flag.StringVar(&s.mode, "mode", "", "instead, run these scenarios, each on a new cluster: failover,follower,rolling,surge,connections;\n"+
-		"or one of crash (restarts after kill -9), join (a fourth node takes its share), disk (its use over time) and chart (prints -results as SVG)")
+		"or one of join (a fourth node takes its share), disk (its use over time) and chart (prints -results as SVG)")
 	flag.StringVar(&s.vectors, "vectors", "", "instead, measure search by vector on this many made-up embeddings, or on those in an fvecs file")
 	flag.StringVar(&s.binary, "binary", "bin/flotilla", "the Flotilla to start")
 	flag.StringVar(&s.listen, "listen", "127.0.0.1", "the first of its addresses")

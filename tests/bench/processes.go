@@ -50,15 +50,36 @@ func (p processes) cpu() (total time.Duration) {
 	return total
 }
 
-// meanMemoryBytes leaves out mapped files, as those are the kernel's cache, which it takes back at will.
-func (p processes) meanMemoryBytes() (mean int64) {
+// memoryBytes returns what the fullest node holds. It leaves out mapped files, as those are the kernel's cache, which
+// it takes back at will.
+func (p processes) memoryBytes() (most int64) {
 	for _, pid := range p {
 		var kibibytes int64
 		_, rest, _ := strings.Cut(procFile(pid, "status"), "RssAnon:")
 		_, _ = fmt.Sscan(rest, &kibibytes)
-		mean += kibibytes << 10 / int64(len(p))
+		most = max(most, kibibytes<<10)
 	}
-	return mean
+	return most
+}
+
+// watchMemory samples memoryBytes until peak is called, which returns the highest.
+func (p processes) watchMemory() (peak func() int64) {
+	done, highest := make(chan struct{}), make(chan int64)
+	go func() {
+		for most, ticks := p.memoryBytes(), time.Tick(250*time.Millisecond); ; {
+			select {
+			case <-ticks:
+				most = max(most, p.memoryBytes())
+			case <-done:
+				highest <- most
+				return
+			}
+		}
+	}()
+	return func() int64 {
+		close(done)
+		return <-highest
+	}
 }
 
 // kernelWorkers are the threads on which the kernel writes and syncs files for others. A container sees none.

@@ -34,7 +34,7 @@ func (r *report) print(out io.Writer) {
 	}
 	compared := len(r.sides) == 2
 	line := func(cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
-	titles := []string{"Workload", "Per second", "p50", "p99", "Server CPU each", "Client CPU each", "Memory per node"}
+	titles := []string{"Workload", "Per second", "p50", "p99", "Server CPU each", "Client CPU each", "Most memory"}
 	if compared {
 		titles = slices.Insert(slices.Insert(titles, 5, "CPU ratio"), 1, "Ratio")
 	}
@@ -84,7 +84,7 @@ func (r *report) printMethod(out io.Writer) {
 	for _, departure := range r.settings.shape.describe() {
 		fmt.Fprint(out, "; ", departure)
 	}
-	fmt.Fprintln(out, ".\nServer CPU is the sum over the nodes. Memory leaves out mapped files.")
+	fmt.Fprintln(out, ".\nServer CPU is the sum over the nodes. Memory is the fullest node's peak, without mapped files.")
 	if last := r.sides[len(r.sides)-1]; last.name == "Cassandra" && last.cpuBefore < warmCPU {
 		fmt.Fprintln(out, "\n**Cassandra may have been cold: do not quote these figures.** Pass -cassandra-pids and -warm-up 10m.")
 	}

@@ -17,7 +17,7 @@ func measureStress(ctx context.Context, s settings) error {
 	}
 	where := stress.Settings{
 		Binary: s.binary, DataParent: s.dataParent, Listen: listen, Phase: s.pace.Duration,
-		MemoryBytes: func(pid int) int64 { return processes{pid}.meanMemoryBytes() },
+		MemoryBytes: func(pid int) int64 { return processes{pid}.memoryBytes() },
 	}
 	for name := range strings.SplitSeq(s.mode, ",") {
 		if stress.Scenarios[name] == nil {

@@ -49,7 +49,7 @@ func measureVectors(ctx context.Context, s settings) error {
 	}
 	rows, dimensions := data.Size()
 	fmt.Printf("%d vectors of %d dimensions, the nearest 10 by cosine, %d in flight\n\n", rows, dimensions, searchesInFlight)
-	fmt.Print("| Side | Search | Recall | Per second | p50 | p99 | Server CPU | Memory per node |\n|---|---|---|---|---|---|---|---|\n")
+	fmt.Print("| Side | Search | Recall | Per second | p50 | p99 | Server CPU | Most memory |\n|---|---|---|---|---|---|---|---|\n")
 	for _, side := range sides {
 		if side.searcher, err = vectors.Connect(ctx, side.addresses, data); err != nil {
 			return err
@@ -84,7 +84,7 @@ func vectorData(source string) (*vectors.Data, error) {
 func (s *vectorSide) load(ctx context.Context) error {
 	began, cpu := time.Now(), s.nodes.cpu()
 	written, err := s.searcher.Load(ctx)
-	elapsed, memory := time.Since(began), s.nodes.meanMemoryBytes()
+	elapsed, memory := time.Since(began), s.nodes.memoryBytes()
 	if err = cmp.Or(err, awaitIdle(ctx, []*side{s.side})); err == nil && written > 0 {
 		fmt.Printf("| %s | loading | | %.0f | | | %s | %d MiB |\n", s.name, float64(written)/elapsed.Seconds(),
 			((s.nodes.cpu() - cpu) / time.Duration(written)).Round(time.Microsecond), memory>>20)
@@ -117,7 +117,7 @@ func measureSearch(ctx context.Context, s settings, sides []*vectorSide, search 
 	for i, side := range sides {
 		m := medianBy(runs[i], func(m measured) float64 { return m.PerSecond })
 		fmt.Printf("| %s | %s | %.3f | %.0f | %s | %s | %s | %d MiB |\n", side.name, search.Name, m.Recall, m.PerSecond,
-			m.P50.Round(100*time.Microsecond), m.P99.Round(100*time.Microsecond), m.serverCPU.Round(time.Microsecond), side.nodes.meanMemoryBytes()>>20)
+			m.P50.Round(100*time.Microsecond), m.P99.Round(100*time.Microsecond), m.serverCPU.Round(time.Microsecond), side.nodes.memoryBytes()>>20)
 	}
 	return nil
 }
