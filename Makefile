@@ -4,11 +4,12 @@ export CGO_ENABLED := 0
 TOOLS := $(CURDIR)/.tools
 CQLSH := $(TOOLS)/cqlsh/bin/cqlsh
 CQLSH_VERSION := 6.2.2
-LINT_VERSION := v2.12.2
-LINT ?= $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
-GRPCURL_VERSION := v1.9.3
-BUF_VERSION := v1.68.4
-PYTHON ?= python3
+LINT_VERSION := v2.16.0
+LINT := $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint
+GRPCURL_VERSION := v1.9.4
+BUF_VERSION := v1.76.0
+# Cassandra's Python driver, which cqlsh needs, has no build for a later Python.
+PYTHON ?= python$(shell cat .python-version)
 DATA ?= .data
 
 .PHONY: build run test test-clients fixture lint generate differential jepsen jepsen-mutants import fuzz clean
@@ -46,7 +47,7 @@ generate:
 	GOBIN=$(TOOLS)/bin go install github.com/bufbuild/buf/cmd/buf@$(BUF_VERSION)
 	GOBIN=$(TOOLS)/bin go install google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 	GOBIN=$(TOOLS)/bin go install google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
-	GOBIN=$(TOOLS)/bin go install github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
+	GOBIN=$(TOOLS)/bin go install github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.1
 	PATH=$(TOOLS)/bin:$$PATH buf lint
 	PATH=$(TOOLS)/bin:$$PATH buf generate
 

@@ -46,5 +46,5 @@ $(TOOLS)/kubernetes/bin/kubectl:
 
 # The tests pull no image, so they make a base for the cqlsh image out of this.
 $(TOOLS)/python/wheels:
-	micromamba create -q -y -p $(@D) -c conda-forge python=3.11 pip
+	micromamba create -q -y -p $(@D) -c conda-forge python=$(shell cat .python-version) pip
 	$(@D)/bin/python -m pip wheel --quiet --wheel-dir $@ cqlsh==$(CQLSH_VERSION)

@@ -16,7 +16,7 @@ import (
 
 const epoch partition.Micros = 1_800_000_000e6
 
-var tinyTuning = tuning{Sizes: run.Sizes{BlockBytes: 100, SegmentBytes: 700}, stepSegments: 2, stepEntries: 25, gapRows: 2, unindexedRows: 2}
+var tinyTuning = tuning{BlockBytes: 100, SegmentBytes: 700, stepSegments: 2, stepEntries: 25, gapRows: 2, unindexedRows: 2}
 
 func newTable(id schema.TableID, graceSeconds int32, columns ...*schema.Column) *schema.Table {
 	for i, column := range columns {

@@ -51,7 +51,8 @@ type tuning struct {
 func (t *tuning) freedSegments() int { return 16 * t.stepSegments }
 
 var defaultTuning = tuning{
-	Sizes:         run.Sizes{BlockBytes: 4 << 10, SegmentBytes: file.SegmentBytes},
+	BlockBytes:    4 << 10,
+	SegmentBytes:  file.SegmentBytes,
 	stepSegments:  16,
 	stepEntries:   500_000,
 	gapRows:       16,

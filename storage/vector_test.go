@@ -15,7 +15,6 @@ import (
 	"flotilla/cql/types"
 	"flotilla/cql/vector"
 	"flotilla/storage/file"
-	"flotilla/storage/run"
 )
 
 // The columns of a vectorFixture's table.
@@ -44,7 +43,7 @@ func openVectorFixture(t *testing.T, seed uint64, role schema.ColumnRole, simila
 		{Name: "near", Column: vectorValue, Class: "sai", Similarity: similarity},
 		{Name: "labels", Column: vectorLabel, Class: "sai"},
 	}
-	sizes := tuning{Sizes: run.Sizes{BlockBytes: 400, SegmentBytes: 3000}, stepSegments: 2, stepEntries: 200, gapRows: 2, pieceVectors: pieceVectors}
+	sizes := tuning{BlockBytes: 400, SegmentBytes: 3000, stepSegments: 2, stepEntries: 200, gapRows: 2, pieceVectors: pieceVectors}
 	f := &vectorFixture{openFixture(t, manualStore(sizes)), table, rand.New(rand.NewPCG(seed, 1))}
 	f.tables = []*schema.Table{table}
 	return f

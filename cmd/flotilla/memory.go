@@ -14,7 +14,7 @@ const ampleMemoryBytes = 1 << 30
 
 // ballast is never touched, so it takes no memory. It makes the collector wait for as much more garbage: a node that
 // only reads has so small a heap that it would spend a tenth of its time collecting.
-var ballast []byte
+var ballast []byte //nolint:unused // being reachable is its use
 
 const ballastBytes = 64 << 20
 

@@ -126,12 +126,13 @@ func (c *change) warnOfTooFewNodes(keyspace, place string, factor int) {
 func suggestReplication(class string, factors map[string]string) string {
 	places := slices.Sorted(maps.Keys(factors))
 	places = places[:min(len(places), maxReplicas)]
-	suggestion := "{'class': '" + strings.TrimPrefix(class, schema.StrategyPackage) + "'"
+	var suggestion strings.Builder
+	suggestion.WriteString("{'class': '" + strings.TrimPrefix(class, schema.StrategyPackage) + "'")
 	for i, place := range places {
 		share := (maxReplicas + len(places) - 1 - i) / len(places)
-		suggestion += ", " + types.QuoteString(place) + ": " + strconv.Itoa(share)
+		suggestion.WriteString(", " + types.QuoteString(place) + ": " + strconv.Itoa(share))
 	}
-	return suggestion + "}"
+	return suggestion.String() + "}"
 }
 
 // qualify puts a Java class name that has no package into the given one.

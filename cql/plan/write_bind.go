@@ -50,7 +50,7 @@ func (b *BoundWrite) Reset() {
 	b.memory.reset()
 	b.env.Reset()
 	*b = BoundWrite{
-		Write: partition.Write{Mutations: b.Mutations[:0]}, tables: emptied(b.tables), memory: b.memory,
+		Mutations: b.Mutations[:0], tables: emptied(b.tables), memory: b.memory,
 		changes: emptied(b.changes), edits: emptied(b.edits), parts: b.parts, env: b.env,
 		check: partition.Check{Conditions: emptied(b.check.Conditions)},
 	}

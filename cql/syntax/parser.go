@@ -55,7 +55,7 @@ func parse[T any](text string, rule func(*parser) T) (result T, err error) {
 			panic(caught)
 		}
 	}()
-	p := &parser{lexer: lexer{source: text}}
+	p := &parser{source: text}
 	p.advance()
 	parsed := rule(p)
 	if p.kind != endToken {

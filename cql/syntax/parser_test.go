@@ -37,8 +37,8 @@ var statements = map[string]Statement{
 	},
 	"SELECT JSON * FROM t": &Select{Table: tableT, JSON: true},
 	"INSERT INTO t JSON '{}' DEFAULT UNSET IF NOT EXISTS USING TTL 1 AND TIMESTAMP ?": &Insert{
-		Modification: Modification{Table: tableT, IfNotExists: true, Using: Using{integer("1"), &Marker{}}},
-		JSON:         &Literal{String, "{}"}, DefaultUnset: true,
+		Table: tableT, IfNotExists: true, Using: Using{integer("1"), &Marker{}},
+		JSON: &Literal{String, "{}"}, DefaultUnset: true,
 	},
 	"UPDATE t SET a = a + 1, b -= 1, c = c -1, l = ? + l, m[1] = 1 + 2, u.f = 1 WHERE k = 1 IF exists IN ()": &Update{
 		Modification{Table: tableT, Where: whereK, If: []Relation{{&Column{"exists"}, In, &Tuple{}}}},
@@ -54,7 +54,7 @@ var statements = map[string]Statement{
 	"BEGIN UNLOGGED BATCH DELETE a FROM t WHERE k = 1 IF EXISTS INSERT INTO t (k) VALUES (1); APPLY BATCH": &Batch{
 		Kind: Unlogged, Statements: []Modifier{
 			&Delete{Modification{Table: tableT, Where: whereK, IfExists: true}, []Target{{Column: "a"}}},
-			&Insert{Modification: Modification{Table: tableT}, Columns: []string{"k"}, Values: []Expr{integer("1")}},
+			&Insert{Table: tableT, Columns: []string{"k"}, Values: []Expr{integer("1")}},
 		},
 	},
 	`CREATE TABLE IF NOT EXISTS t (k int, s frozen<a.b> STATIC MASKED WITH DEFAULT, PRIMARY KEY ((k, j), c),)
@@ -68,12 +68,11 @@ var statements = map[string]Statement{
 		ClusteringOrder: []Ordering{{Column: "c", Descending: true}},
 		Properties:      []Property{{Name: "caching", Map: map[string]string{"keys": "1"}}, {Name: "comment", Value: "it's"}},
 	},
-	"ALTER TABLE IF EXISTS t DROP IF EXISTS (a, b) USING TIMESTAMP 5": &AlterTable{Table: tableT, Alteration: Alteration{
+	"ALTER TABLE IF EXISTS t DROP IF EXISTS (a, b) USING TIMESTAMP 5": &AlterTable{Table: tableT,
 		IfExists: true, Action: DropColumns, Lenient: true, Columns: []ColumnDefinition{{Name: "a"}, {Name: "b"}},
-		Timestamp: new(int64(5)),
-	}},
+		Timestamp: new(int64(5))},
 	"ALTER TYPE t RENAME a TO b": &AlterType{
-		Type: tableT, Alteration: Alteration{Action: RenameColumns, Renames: []Rename{{"a", "b"}}},
+		Type: tableT, Action: RenameColumns, Renames: []Rename{{"a", "b"}},
 	},
 	"CREATE INDEX ON t (KEYS(m)) USING 'sai'": &CreateIndex{Table: tableT, Targets: []IndexTarget{{"m", "keys"}}, Class: "sai"},
 	"CREATE MATERIALIZED VIEW v AS SELECT * FROM t WHERE a IS NOT NULL PRIMARY KEY (a)": &CreateView{
@@ -86,10 +85,10 @@ var statements = map[string]Statement{
 	"DESCRIBE tables.type":                &Describe{Object: AnyObject, Name: Name{"tables", "type"}},
 	"TRUNCATE TABLE t":                    &Truncate{Table: tableT},
 	"CREATE USER Ann WITH PASSWORD 'p' NOSUPERUSER": &CreateRole{
-		Role: "Ann", RoleOptions: RoleOptions{Password: new("p"), Login: new(true), Superuser: new(false)},
+		Role: "Ann", Password: new("p"), Login: new(true), Superuser: new(false),
 	},
 	"ALTER ROLE Ann WITH LOGIN = TRUE AND ACCESS TO DATACENTERS {'a'}": &AlterRole{
-		Role: "ann", RoleOptions: RoleOptions{Login: new(true), Datacenters: &Allowed{Names: []string{"a"}}},
+		Role: "ann", Login: new(true), Datacenters: &Allowed{Names: []string{"a"}},
 	},
 	"REVOKE a FROM b": &GrantRole{Revoke: true, Role: "a", Grantee: "b"},
 	"GRANT select, MODIFY PERMISSION ON ALL TABLES IN KEYSPACE k TO 'B'": &GrantPermissions{

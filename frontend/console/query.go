@@ -72,8 +72,8 @@ func (q query) run(ctx context.Context, session *engine.Session) (*answer, error
 	var result engine.Result
 	ended, began := make(chan error, 1), time.Now()
 	call := &engine.Call{
-		Context: ctx,
-		Options: engine.Options{Consistency: level, Keyspace: q.Keyspace, PageSize: pageRows, PagingState: q.PagingState},
+		Context:     ctx,
+		Consistency: level, Keyspace: q.Keyspace, PageSize: pageRows, PagingState: q.PagingState,
 		Done: func(borrowed *engine.Result, err error) {
 			if err == nil {
 				result = *borrowed

@@ -319,7 +319,7 @@ func BenchmarkSelectOneRow(b *testing.B) {
 		b.Fatal(err)
 	}
 	one := types.EncodeInt(1)
-	call := &Call{Options: Options{Consistency: partition.One, PageSize: 5000, Values: [][]byte{one, one, one}}}
+	call := &Call{Consistency: partition.One, PageSize: 5000, Values: [][]byte{one, one, one}}
 	call.Done = func(result *Result, err error) {
 		if err != nil || result.Count != 1 {
 			b.Fatal(result, err)

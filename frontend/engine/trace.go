@@ -73,7 +73,7 @@ func (c *Call) deliverTraced(err error) {
 	c.result.Rows, c.result.PagingState = slices.Clone(c.result.Rows), slices.Clone(c.result.PagingState)
 	batch := c.traceRows()
 	c.TraceID, c.trace = c.trace.id, nil
-	store := &Call{Options: Options{Consistency: partition.One}, Done: func(_ *Result, failure error) {
+	store := &Call{Consistency: partition.One, Done: func(_ *Result, failure error) {
 		if failure != nil {
 			slog.Warn("a trace was not stored", "error", failure)
 		}

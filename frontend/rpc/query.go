@@ -83,10 +83,8 @@ func runQuery(ctx context.Context, session *engine.Session, request *pb.ExecuteR
 	}
 	ended := make(chan answer, 1)
 	call := &engine.Call{
-		Context: ctx,
-		Options: engine.Options{
-			Consistency: level, Binder: queryValues{request}, PageSize: pageSize, PagingState: request.PageToken, Keyspace: request.Keyspace,
-		},
+		Context:     ctx,
+		Consistency: level, Binder: queryValues{request}, PageSize: pageSize, PagingState: request.PageToken, Keyspace: request.Keyspace,
 		Done: func(result *engine.Result, err error) { ended <- keep(result, err) },
 	}
 	if request.Cql != "" {

@@ -3,6 +3,7 @@ package system
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"flotilla/cql/schema"
 	"flotilla/cql/types"
@@ -15,11 +16,12 @@ const columnsDefinition = `columns (
 
 // Cassandra no longer has the two read repair options, but drivers still select them by name.
 var optionColumns = func() string {
-	declarations := "id uuid, dclocal_read_repair_chance double, read_repair_chance double"
+	var declarations strings.Builder
+	declarations.WriteString("id uuid, dclocal_read_repair_chance double, read_repair_chance double")
 	for _, option := range schema.TableOptions {
-		declarations += ", " + option.Name + " " + option.Type.String()
+		declarations.WriteString(", " + option.Name + " " + option.Type.String())
 	}
-	return declarations
+	return declarations.String()
 }()
 
 var schemaKeyspace = keyspaceDefinition{name: "system_schema", tables: []tableDefinition{

@@ -37,7 +37,7 @@ func TestJava(t *testing.T) {
 		t.Fatal(err)
 	}
 	install(t, "mvn", "--quiet", "--batch-mode", "--file", "java/pom.xml", "dependency:copy-dependencies", "-DoutputDirectory="+folder)
-	runCheck(t, nil, "java", "-cp", filepath.Join(folder, "*"), "-Dfile.encoding=UTF-8", "java/Check.java")
+	runCheck(t, nil, "java", "--source", "25", "-cp", filepath.Join(folder, "*"), "java/Check.java")
 }
 
 func toolsFolder(t *testing.T, language string) string {

@@ -40,7 +40,7 @@ func Create(dir string) (*Writer, error) {
 			return nil, fmt.Errorf("%s is not empty: give each backup a folder of its own", dir)
 		}
 	}
-	w := &Writer{Manifest: Manifest{Format: format}, dir: dir, byName: map[string]*summedFile{}}
+	w := &Writer{Format: format, dir: dir, byName: map[string]*summedFile{}}
 	// This keeps out a second backup that also found the folder empty.
 	if err := w.write(manifestName, nil); err != nil {
 		return nil, err

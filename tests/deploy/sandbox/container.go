@@ -54,12 +54,13 @@ func (c *Container) Create(folder string) error {
 		errs = append(errs, os.WriteFile(source, []byte(content+"\n"), 0o644))
 		mounts = append(mounts, Mount{source, path, true})
 	}
-	table := Mount{c.Image.Root, "/", c.ReadOnly}.entry(c.root())
+	var table strings.Builder
+	table.WriteString(Mount{c.Image.Root, "/", c.ReadOnly}.entry(c.root()))
 	for _, mount := range append(mounts, c.Mounts...) {
 		errs = append(errs, mount.makeTarget(c.Image.Root))
-		table += mount.entry(c.root())
+		table.WriteString(mount.entry(c.root()))
 	}
-	return errors.Join(append(errs, os.WriteFile(filepath.Join(folder, "fstab"), []byte(table), 0o644))...)
+	return errors.Join(append(errs, os.WriteFile(filepath.Join(folder, "fstab"), []byte(table.String()), 0o644))...)
 }
 
 func (c *Container) root() string { return filepath.Join(c.folder, "root") }

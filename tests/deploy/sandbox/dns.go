@@ -44,7 +44,7 @@ func ServeDNS(t testing.TB, lookUp func(name string) string) {
 
 func answer(query dnsmessage.Message, ip string) *dnsmessage.Message {
 	reply := &dnsmessage.Message{
-		Header:    dnsmessage.Header{ID: query.ID, Response: true, Authoritative: true},
+		ID: query.ID, Response: true, Authoritative: true,
 		Questions: query.Questions,
 	}
 	if question := query.Questions[0]; ip == "" {
