@@ -106,10 +106,10 @@ func meetsTokens(span token.Span, request *flotillav1.CompactRequest) bool {
 
 // tick brings a replica's clock to the present, if its range has a leader. If not, a merge just drops less.
 func (n *Node) tick(r *replica.Replica) {
-	done := make(chan error, 1)
-	n.Deliver(r.Span().End, link.Propose, replica.Tick(), func(_ []byte, err error) { done <- err })
-	if <-done == nil {
-		r.Group().ReadIndex(func(err error) { done <- err })
-		<-done
+	succeeded := make(chan bool, 1)
+	n.Deliver(r.Span().End, link.Propose, replica.Tick(), func(_ []byte, err error) { succeeded <- err == nil })
+	if <-succeeded {
+		r.Group().ReadIndex(func(err error) { succeeded <- err == nil })
+		<-succeeded
 	}
 }
