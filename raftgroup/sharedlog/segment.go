@@ -20,6 +20,9 @@ const (
 	// A new log starts with a small segment and no spares, so that the first elections do not queue behind zeros.
 	firstSegmentDivisor = 8
 	firstSpareDelay     = time.Second
+	// Unless it is needed soon, a spare is written in steps. All at once it holds up the log's syncs for 20 ms or more.
+	spareStepBytes = 512 << 10
+	spareStepDelay = 10 * time.Millisecond
 )
 
 type segment struct {
@@ -95,7 +98,13 @@ func (l *Log) createSpare(size int64) error {
 	// Small writes keep the page cache's folios small: a sync writes a dirty folio whole.
 	zeros := make([]byte, 16<<10)
 	for offset := int64(0); offset < size && err == nil; offset += int64(len(zeros)) {
-		_, err = file.WriteAt(zeros[:min(int64(len(zeros)), size-offset)], offset)
+		if offset%spareStepBytes == 0 && offset > 0 && !l.lacksSpares(1) {
+			err = file.Sync()
+			time.Sleep(spareStepDelay)
+		}
+		if err == nil {
+			_, err = file.WriteAt(zeros[:min(int64(len(zeros)), size-offset)], offset)
+		}
 	}
 	if err == nil {
 		_, err = file.WriteAt(fileHeader(size), 0)
