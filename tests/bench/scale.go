@@ -9,6 +9,9 @@ import (
 	"flotilla/cmd/flotilla/load"
 )
 
+// Loading is not what is measured, and goes faster with more requests in flight.
+const loadingInFlight = 2048
+
 // measureScale loads many rows of write and of ticks, each into a new cluster, and prints what that does to the
 // throughput, what a row takes on each replica's disk, and how soon a node then serves after kill -9.
 func measureScale(ctx context.Context, s settings) error {
@@ -49,7 +52,7 @@ func measureGrowth(ctx context.Context, s settings, workload load.Workload) (lin
 		return "", nil, err
 	}
 	log.Printf("%s: loading %s rows", name, load.FormatCount(s.scaleRows))
-	loading, err := dev.measure(ctx, workload, load.Pace{InFlight: s.pace.InFlight, Operations: s.scaleRows}, sides)
+	loading, err := dev.measure(ctx, workload, load.Pace{InFlight: loadingInFlight, Operations: s.scaleRows}, sides)
 	if err != nil {
 		return "", nil, fmt.Errorf("loading %s: %w", name, err)
 	}
