@@ -11,6 +11,7 @@ import (
 	"flotilla/storage/file"
 	"flotilla/storage/row"
 	"flotilla/storage/run"
+	"flotilla/storage/term"
 )
 
 // merge turns neighbouring runs of one table into one, in steps. Each step commits some output and cuts the
@@ -194,6 +195,11 @@ func (r *Range) mergeSome(m *merge, w *rewriter) (built []run.Built, err error) 
 	runs, limits := v.edition.Trees[m.output.Table].Runs, &r.store.tuning
 	from, to := m.among(runs)
 	w.sources, w.clock, w.whole = sources{runs: runs[from:to], edition: v.edition}, m.clock, m.whole
+	if !w.sources.hasIntervals() && len(m.droppedColumns) == 0 {
+		if passed := r.passLargeRows(m, runs[from:to]); len(passed) > 0 {
+			return passed, nil
+		}
+	}
 	w.droppedColumns = m.droppedColumns
 	w.builder.Reset(limits.Sizes, m.output, uint32(len(m.segments)))
 	w.builder.Index(r.describe(m.output.Table), m.clock)
@@ -219,6 +225,17 @@ func (r *Range) mergeSome(m *merge, w *rewriter) (built []run.Built, err error) 
 		segment.Inherit(runs[from:to], v.edition)
 	}
 	return built, nil
+}
+
+// passLargeRows is a step that reads and writes only descriptors. It may find nothing to do.
+func (r *Range) passLargeRows(m *merge, inputs []*run.Run) []run.Built {
+	limits := &r.store.tuning
+	passing := run.Passing{Sizes: limits.Sizes, Coverage: term.CoverageOf(term.Indexes(r.describe(m.output.Table))), Clock: m.clock}
+	passed, next := passing.Pass(inputs, 4*limits.stepSegments)
+	for i, s := range passed {
+		s.Run, s.Number, m.next = m.output, uint32(len(m.segments)+i), next
+	}
+	return passed
 }
 
 // change puts the output just before the inputs, with which it has no key in common.

@@ -402,6 +402,23 @@ func TestABufferIsFlushedOnceSlicesHavePaidForIt(t *testing.T) {
 	}
 }
 
+func TestAMergeStillExpiresALargeRow(t *testing.T) {
+	f := openFixture(t, manualStore(defaultTuning))
+	value := make([]byte, 50<<10)
+	_, _ = rand.NewChaCha8([32]byte{2}).Read(value)
+	for key, seconds := range []int32{0, 10, 1000} {
+		change := insert(nil, plainValue, value)
+		change.TTLSeconds = seconds
+		f.write(plainTable, int64(key), change)
+		f.must(f.Flush())
+	}
+	_, err := f.command(nil, nil, f.now+100e6)
+	f.must(errors.Join(err, f.Flush(), f.MergeAll(t.Context(), plainTable.ID)))
+	if stored := f.runs(plainTable)[0].Stats.Bytes; stored/int64(len(value)) != 2 || len(f.values(plainTable, scanOf(plainTable, plainValue))) != 2 {
+		t.Errorf("%d bytes are stored, want those of the two rows that live", stored)
+	}
+}
+
 func TestMergesPassOnLargeRowsWithoutWritingThem(t *testing.T) {
 	const flushes, rowsEach, valueBytes = 2 * mergeWidth, 3, 50 << 10
 	f := openFixture(t, manualStore(defaultTuning))

@@ -108,6 +108,12 @@ func (r *Range) commit(plan func(*file.Contents) *file.Change) error {
 	if err != nil {
 		return err
 	}
+	// A stream of large rows would push all else out of the page cache, and merges do not read them.
+	for _, added := range change.Added {
+		if added.Home() == added.Name() && r.store.tuning.IsLargeRow(added.Segment) {
+			edition.Uncache(added.Segment)
+		}
+	}
 	r.show(func(v *view) {
 		v.edition, v.crowded = edition, hasRunsOver(edition.Trees, crowdedRuns)
 		if change.Checkpoint {

@@ -126,6 +126,19 @@ func (e *Edition) ReadAhead(data []byte) {
 	_ = unix.Madvise(unsafe.Slice((*byte)(unsafe.Add(start, -before)), before+len(data)), unix.MADV_WILLNEED) // only advice
 }
 
+// Uncache has the kernel forget a segment that was just written, and so is not yet mapped.
+func (e *Edition) Uncache(s *run.Segment) {
+	e.lookup.Lock()
+	defer e.lookup.Unlock()
+	_ = e.file.guard(func() error { // the next read reports any damage
+		if bucket := e.tx.Bucket(segmentsBucket).Bucket(segmentName(s.Home())); bucket != nil && bucket.Root() != 0 {
+			pages := (s.Stats.Bytes + bucketOverheadBytes + PageBytes - 1) / PageBytes
+			uncache(e.file.handle, int64(bucket.Root())*PageBytes, pages*PageBytes)
+		}
+		return nil
+	})
+}
+
 // readContents takes nothing from memory.
 func (e *Edition) readContents() (contents Contents, err error) {
 	e.lookup.Lock()

@@ -36,7 +36,8 @@ const (
 	PageBytes = 4096
 	// SegmentBytes is the most that fits in 64 pages beside bbolt's headers. When segments are all of one
 	// size, each fits the hole that another left.
-	SegmentBytes = 64*PageBytes - 64
+	SegmentBytes        = 64*PageBytes - bucketOverheadBytes
+	bucketOverheadBytes = 64
 )
 
 // File is an open range file.

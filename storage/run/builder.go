@@ -20,7 +20,7 @@ type Sizes struct{ BlockBytes, SegmentBytes int }
 
 // isLarge reports whether an entry gets a segment to itself, which merges then pass on without writing it again.
 // Below this size a segment's descriptor and the rest of its last page would be too much beside it.
-func (s Sizes) isLarge(v row.Version) bool { return len(v.Body) > s.SegmentBytes/6 }
+func (s Sizes) isLarge(entryBytes int) bool { return entryBytes > s.SegmentBytes/6 }
 
 const (
 	// What an entry may add beyond its key and body: its numbers, its probes, and a new block's record.
@@ -94,7 +94,7 @@ func (b *Builder) Continue(run ID) {
 
 // Fits reports whether an entry would go into the segment in hand.
 func (b *Builder) Fits(key []byte, v row.Version) bool {
-	return !b.sizes.isLarge(v) && b.bytesWith(key, v) <= b.sizes.SegmentBytes
+	return !b.sizes.isLarge(len(v.Body)) && b.bytesWith(key, v) <= b.sizes.SegmentBytes
 }
 
 func (b *Builder) bytesWith(key []byte, v row.Version) int {
@@ -112,7 +112,7 @@ func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 		b.endSegment()
 		// Only a segment that follows none, or a large entry, grows bit by bit, as it may stay small.
 		size := b.sizes.SegmentBytes
-		if b.sizes.isLarge(v) {
+		if b.sizes.isLarge(len(v.Body)) {
 			size = b.bytesWith(key, v)
 		}
 		b.data = *bytepool.Get(size)
@@ -150,7 +150,7 @@ func (b *Builder) Add(key []byte, v row.Version, deletes int64) {
 	} else {
 		b.noteMortal(key, kind, v)
 	}
-	if b.sizes.isLarge(v) {
+	if b.sizes.isLarge(len(v.Body)) {
 		b.endSegment()
 	}
 }

@@ -98,7 +98,13 @@ func (r *Run) Search(key []byte) int {
 // PartitionProbe, it reports whether the run may have any key of the partition.
 func (r *Run) MayHold(source Source, key []byte, probe Probe) bool {
 	i := r.Search(key)
-	return i < len(r.Segments) && r.Segments[i].load(source).filter.mayHold(probe)
+	switch {
+	case i == len(r.Segments):
+		return false
+	case r.Segments[i].Stats.Entries == 1: // a large row, whose filter would take a read from the disk
+		return r.lastPositions[i] == row.Position(key)
+	}
+	return r.Segments[i].load(source).filter.mayHold(probe)
 }
 
 // Stats describes entries to those who decide what to read and merge.
